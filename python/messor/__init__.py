@@ -1,0 +1,45 @@
+"""Messor lowers what an LLM agent costs per solved task, and proves it."""
+
+# Names load on first use: every command and hook imports this module, and even `typing` would
+# double the time that Python takes to start.
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from messor.errors import BudgetExceeded as BudgetExceeded
+    from messor.errors import InputError as InputError
+    from messor.errors import MessorError as MessorError
+    from messor.errors import MessorWarning as MessorWarning
+    from messor.errors import StoreError as StoreError
+    from messor.proof.receipt import Receipt as Receipt
+    from messor.sdk.run import Run as Run
+    from messor.sdk.run import run as run
+    from messor.sdk.wrap import wrap as wrap
+
+_MODULES = {
+    "BudgetExceeded": "errors",
+    "InputError": "errors",
+    "MessorError": "errors",
+    "MessorWarning": "errors",
+    "Receipt": "proof.receipt",
+    "Run": "sdk.run",
+    "StoreError": "errors",
+    "run": "sdk.run",
+    "wrap": "sdk.wrap",
+}
+__all__ = list(_MODULES)
+
+
+def __getattr__(name: str) -> object:
+    if name == "__version__":
+        from messor._core import VERSION
+
+        return VERSION
+    if name not in _MODULES:
+        raise AttributeError(f"module 'messor' has no attribute {name!r}")
+    from importlib import import_module
+
+    value = globals()[name] = getattr(import_module(f"messor.{_MODULES[name]}"), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,5 @@
+import sys
+
+from messor.cli import main
+
+sys.exit(main())

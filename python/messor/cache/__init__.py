@@ -1,0 +1,1 @@
+"""Our own cache of responses, and the use of the providers' prompt caches."""

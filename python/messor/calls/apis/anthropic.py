@@ -1,0 +1,148 @@
+"""Anthropic's Messages API."""
+
+from msgspec import Raw, Struct, json
+
+from messor._core import Request
+from messor.calls.apis.base import (
+    Api,
+    Count,
+    Fields,
+    ModelName,
+    Options,
+    Reading,
+    only_fields,
+    with_path_suffix,
+)
+from messor.spend.usage import Usage
+
+_FINISHED = {"end_turn", "stop_sequence", "tool_use"}
+_COUNTED = ("model", "messages", "system", "tools", "tool_choice", "thinking", "output_config")
+_US_PREMIUM = 1.1
+
+
+class _Options(Struct):
+    model: ModelName
+    max_tokens: Count = None
+    temperature: float | None = None
+    speed: str | None = None
+    inference_geo: str | None = None
+    container: object = None
+    thread: object = None
+    mcp_servers: object = None
+    resumption: object = None
+
+
+class _Details(Struct, gc=False):
+    ephemeral_1h_input_tokens: Count = None
+    thinking_tokens: Count = None
+    web_search_requests: Count = None
+
+
+class _Usage(Struct):
+    type: str | None = None
+    model: str | None = None
+    input_tokens: Count = None
+    output_tokens: Count = None
+    cache_read_input_tokens: Count = None
+    cache_creation_input_tokens: Count = None
+    cache_creation: _Details | None = None
+    output_tokens_details: _Details | None = None
+    server_tool_use: _Details | None = None
+    service_tier: str | None = None
+    speed: str | None = None
+    inference_geo: str | None = None
+    iterations: "list[_Usage] | None" = None
+
+    def over(self, earlier: Usage) -> Usage:
+        """A stream's later counts replace its earlier ones, field by field."""
+        written = _either(self.cache_creation_input_tokens, earlier.cache_write + earlier.cache_write_long)
+        split, made, served = self.cache_creation, self.output_tokens_details, self.server_tool_use
+        long = min(
+            _either(split.ephemeral_1h_input_tokens if split else None, earlier.cache_write_long), written
+        )
+        return Usage(
+            _either(self.input_tokens, earlier.input),
+            _either(self.cache_read_input_tokens, earlier.cache_read),
+            written - long,
+            long,
+            _either(self.output_tokens, earlier.output),
+            _either(made.thinking_tokens if made else None, earlier.reasoning),
+            searches=_either(served.web_search_requests if served else None, earlier.searches),
+        )
+
+
+class _Event(Struct):
+    """A whole message has the same fields as the events of a stream, taken together."""
+
+    type: str = ""
+    model: str | None = None
+    stop_reason: str | None = None
+    usage: _Usage | None = None
+    message: "_Event | None" = None
+    delta: dict[str, Raw] | None = None
+
+
+_decode_options = json.Decoder(_Options).decode
+_decode_event = json.Decoder(_Event).decode
+_NOTHING = Usage()
+
+
+class Messages(Api):
+    name = "anthropic-messages"
+    marked_cache = True
+
+    def options(self, request: Request, url: str) -> Options:
+        sent = _decode_options(request.options())
+        hidden_input = bool(sent.thread or sent.resumption)
+        return Options(
+            sent.model,
+            output_limit=sent.max_tokens,
+            tier=sent.speed or "",
+            repeatable=sent.temperature == 0,
+            stateful=hidden_input or bool(sent.container) or sent.max_tokens == 0,
+            hosted_tools=bool(sent.mcp_servers),
+            hidden_input=hidden_input,
+            premium=_US_PREMIUM if sent.inference_geo == "us" else 1.0,
+        )
+
+    def read_body(self, body: bytes, reading: Reading) -> None:
+        message = _decode_event(body)
+        _read(message, reading)
+        reading.finished, reading.is_final = message.stop_reason in _FINISHED, True
+
+    def read_event(self, data: bytes, reading: Reading) -> bool:
+        event = _decode_event(data)
+        _read(event.message or event, reading)
+        if event.type == "message_stop":
+            reading.is_final = True
+        elif event.type == "message_delta" and event.delta:
+            reading.finished = json.decode(event.delta.get("stop_reason", b"null")) in _FINISHED
+        elif event.delta:
+            reading.output_chars += sum(len(piece) for name, piece in event.delta.items() if name != "type")
+        return False
+
+    def output_limit_fields(self, request: Request, tokens: int, provider: str) -> Fields:
+        return {"max_tokens": b"%d" % tokens}
+
+    def count_request(self, request: Request, url: str) -> tuple[str, bytes]:
+        return with_path_suffix(url, "/count_tokens"), only_fields(request, _COUNTED)
+
+
+def _read(event: _Event, reading: Reading) -> None:
+    reading.model = event.model or reading.model
+    reading.failed |= event.type == "error"
+    if usage := event.usage:
+        reading.usage = usage.over(reading.usage or _NOTHING)
+        reading.tier = "fast" if usage.speed == "fast" else usage.service_tier or reading.tier
+        if usage.inference_geo == "us":
+            reading.premium = _US_PREMIUM
+        if usage.iterations:
+            reading.extra_calls = [
+                (step.model, step.over(_NOTHING))
+                for step in usage.iterations
+                if step.type in ("compaction", "advisor_message")
+            ]
+
+
+def _either(count: int | None, earlier: int) -> int:
+    return earlier if count is None else count

@@ -1,0 +1,115 @@
+"""One request to a provider: shape, reserve, send, meter."""
+
+import re
+
+from msgspec import DecodeError
+
+from messor._core import CachePlan
+from messor.calls import bounds
+from messor.calls.apis.base import Fields
+from messor.calls.call import Call
+from messor.calls.engine import Card, Engine
+from messor.calls.meter import Meter
+from messor.calls.reserve import reserve
+from messor.calls.steps import Answer, Reply, Send, Steps
+from messor.calls.stream import Tap
+
+_MARKERS = {
+    ("markers", False): b'"cache_control":{"type":"ephemeral"}',
+    ("markers", True): b'"cache_control":{"type":"ephemeral","ttl":"1h"}',
+    ("breakpoints", False): b'"prompt_cache_breakpoint":{"mode":"explicit"}',
+}
+_NAMES_OUTPUT_LIMIT = re.compile(rb"max_?(?:completion_|output_?)?tokens", re.IGNORECASE)
+_LEAST_MODEL_LIMIT = 1000
+
+
+def attempt(engine: Engine, call: Call, most_output: int | None = None) -> Steps[Answer]:
+    api, request, options = call.api, call.request, call.options
+    card = engine.card(api, call.origin, options.model, call.at)
+    plan = None
+    if card.core_rules and options.output_limit != 0:
+        plan = engine.prompt_cache.plan(
+            request, card.core_rules, call.caller, options.model, call.at, engine.marks_prompts
+        )
+    markers = plan.markers if plan else []
+    hold = yield from reserve(engine, call, card, plan, _dearest_input_rate(call, card, markers))
+
+    fields = _cache_fields(engine, call, card, plan) if plan else {}
+    if options.hides_usage:
+        fields |= api.usage_fields(request)
+    output_limit = options.output_limit
+    if hold and output_limit is None and hold.output_limit < bounds.most_output(card):
+        output_limit = min(hold.output_limit, most_output or hold.output_limit)
+        fields |= api.output_limit_fields(request, output_limit, card.listing.provider)
+        call.notes.append(f"output limited to {output_limit:,} tokens, the most that the budget affords")
+    body = call.body
+    if fields or markers:
+        style = card.rules.style if card.rules else ""
+        body = request.edit(
+            fields, [(block, _MARKERS[style, long]) for block, long in markers], api.text_type
+        )
+        call.notes += plan.reasons if plan else []
+
+    answer = yield from _send(
+        Meter(engine, call, card, plan, hold.name if hold else None, output_limit), body
+    )
+    is_ours = output_limit != options.output_limit and most_output is None
+    if is_ours and output_limit and (allowed := _models_own_limit(answer.reply, output_limit)):
+        call.notes = []
+        return (yield from attempt(engine, call, allowed))
+    return answer
+
+
+def _send(meter: Meter, body: bytes) -> Steps[Answer]:
+    call = meter.call
+    try:
+        reply: Reply = yield Send(call.url, call.headers, body)
+    except GeneratorExit:
+        meter.abandon("cancelled after it was sent")
+        raise
+    if reply.error:
+        cause = type(reply.error).__name__
+        return Answer(
+            reply,
+            meter.abandon(f"no answer: {cause}") if reply.was_sent else meter.fail(f"not sent: {cause}"),
+        )
+    if not 200 <= reply.status < 300:
+        return Answer(reply, meter.fail(f"HTTP {reply.status}"))
+    if reply.body is None:
+        return Answer(reply, tap=Tap(meter, call.options.hides_usage))
+    try:
+        call.api.read_body(reply.body, meter.reading)
+    except (DecodeError, RecursionError, UnicodeDecodeError):
+        return Answer(reply, meter.abandon("the answer could not be read"))
+    if meter.reading.usage is None:
+        if meter.reading.failed:
+            return Answer(reply, meter.fail("the answer holds an error"))
+        if not meter.reading.finished:
+            return Answer(reply, meter.abandon("the answer is unfinished"))
+        meter.reading.output_chars = len(reply.body)
+    return Answer(reply, meter.finish(reply.body))
+
+
+def _dearest_input_rate(call: Call, card: Card, markers: list[tuple[int, bool]]) -> str:
+    if call.request.long_markers or any(long for _, long in markers):
+        return "cache_write_long"
+    return "cache_write" if markers or call.request.markers or not call.api.marked_cache else "input"
+
+
+def _cache_fields(engine: Engine, call: Call, card: Card, plan: CachePlan) -> Fields:
+    fields: Fields = {}
+    if engine.marks_prompts and call.api.takes_cache_key and card.listing.provider == "openai":
+        if call.request.field("prompt_cache_key") is None:
+            fields["prompt_cache_key"] = b'"messor-%016x"' % plan.routing_key
+            call.notes.append("set prompt_cache_key, so that like prompts reach the same cache")
+        if plan.end_is_wasted:
+            fields["prompt_cache_options"] = b'{"mode":"explicit"}'
+    return fields
+
+
+def _models_own_limit(reply: Reply, ours: int) -> int | None:
+    """The highest output limit that the model takes, if it refused the one that a budget set."""
+    if reply.status != 400 or not _NAMES_OUTPUT_LIMIT.search(reply.body or b""):
+        return None
+    numbers = map(int, re.findall(rb"\b\d{4,9}\b", reply.body or b""))
+    return max((number for number in numbers if _LEAST_MODEL_LIMIT <= number < ours), default=None)

@@ -1,0 +1,82 @@
+"""Upper bounds on what a call can cost, from the cheapest to work out to the tightest."""
+
+import math
+
+from messor._core import CachePlan
+from messor.calls.call import Call
+from messor.calls.engine import Card, Engine
+from messor.spend.prices import PICOS_PER_NANO
+
+Need = tuple[int, int, int, int, int, int, bool]
+"""The fields of the core's `budget::Need`."""
+
+# Allowances for what the body does not show. A call that outruns one is booked in full.
+TOOL_PREAMBLE_TOKENS = 800
+IMAGE_TOKENS = 6000
+SMALL_MODEL_IMAGE_TOKENS = 49_000
+FILE_TOKENS = 100_000
+HOSTED_TOOL_TOKENS = 100_000
+HOSTED_SEARCHES = 10
+DEFAULT_CONTEXT_TOKENS = 200_000
+UNKNOWN_MAX_OUTPUT = 131_072
+# Other tokenisers make more of a text than OpenAI's, which is the one that can be run here.
+_TOKENISER_MARGINS = {"openai": 1.02, "azure": 1.02, "google": 1.35}
+_WIDEST_MARGIN = 1.7
+
+
+def by_bytes(call: Call, plan: CachePlan | None) -> int:
+    """No token is shorter than a byte, and a prefix sent before has been counted by the provider."""
+    if plan and plan.known_tokens:
+        return plan.known_tokens + max(call.request.text_bytes - plan.known_bytes, 0)
+    return call.request.text_bytes + _preamble(call)
+
+
+def by_tokeniser(call: Call, card: Card) -> tuple[int, int]:
+    """The fewest and the most tokens that the text is likely to make."""
+    tokens = call.request.count_tokens()
+    margin = _TOKENISER_MARGINS.get(card.listing.provider, _WIDEST_MARGIN)
+    if call.options.model.startswith(("gpt-3", "gpt-4-", "text-embedding")):
+        margin = _WIDEST_MARGIN
+    return tokens // 2, math.ceil(tokens * margin) + _preamble(call)
+
+
+def unseen_tokens(engine: Engine, call: Call, card: Card) -> int:
+    """An allowance for images, files and history that the provider keeps."""
+    request, options = call.request, call.options
+    tokens = request.files * FILE_TOKENS
+    if request.images:
+        tokens += request.images * (SMALL_MODEL_IMAGE_TOKENS if "4o-mini" in options.model else IMAGE_TOKENS)
+    if options.hidden_input:
+        context = card.listing.context_tokens or DEFAULT_CONTEXT_TOKENS
+        tokens += engine.context_tokens.get(options.previous_id or "", context)
+    return tokens
+
+
+def need(call: Call, card: Card, input_tokens: int, write: str) -> Need:
+    """`write` names the dearest rate at which the prompt may be billed."""
+    options, listing = call.options, card.listing
+    searches = 0
+    if options.hosted_tools or call.request.hosted_tools:
+        input_tokens, searches = input_tokens + HOSTED_TOOL_TOKENS, HOSTED_SEARCHES
+    least = most = options.output_limit
+    if least is None or most is None:
+        least, most = call.api.least_output_limit, most_output(card)
+    rates = listing.rates(input_tokens, options.tier)
+    if rates is None:
+        return 0, input_tokens, 0, options.choices, least, most, False
+    per_input = max(rates.input, getattr(rates, write), rates.audio_input if call.request.files else 0)
+    per_output = (
+        max(rates.audio_output, rates.image_output, rates.output) if options.media_output else rates.output
+    )
+    fixed = input_tokens * per_input + searches * rates.search + rates.request
+    nanos = math.ceil(fixed * options.premium / PICOS_PER_NANO)
+    picos = min(math.ceil(per_output * options.choices * options.premium), 2**62)
+    return nanos, input_tokens, picos, options.choices, least, most, True
+
+
+def most_output(card: Card) -> int:
+    return card.listing.max_output_tokens or UNKNOWN_MAX_OUTPUT
+
+
+def _preamble(call: Call) -> int:
+    return TOOL_PREAMBLE_TOKENS if call.api.marked_cache and call.request.field("tools") else 0

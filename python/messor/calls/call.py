@@ -1,0 +1,42 @@
+"""One request on its way through the pipeline."""
+
+from collections.abc import Callable
+
+from msgspec import Struct
+
+from messor._core import Request
+from messor.calls.apis.base import Api, Options
+from messor.calls.steps import Headers
+from messor.runs.scope import Scope
+from messor.spend.ledger import Row, Status
+
+
+class Call(Struct):
+    api: Api
+    url: str
+    origin: str
+    headers: Headers
+    body: bytes
+    request: Request
+    options: Options
+    scope: Scope
+    caller: bytes
+    """A digest of the URL, the credentials and the headers that may change an answer."""
+    worker: Callable[[], object]
+    """Gives the thread or task that makes the call, which must never wait for itself."""
+    at: float
+    notes: list[str]
+    keeps_answer: bool = False
+
+    def row(self, status: Status = "ok") -> Row:
+        scope = self.scope
+        return Row(
+            self.at,
+            scope.run,
+            scope.visit_ids,
+            scope.tool,
+            scope.key,
+            self.api.name,
+            self.options.model,
+            status,
+        )

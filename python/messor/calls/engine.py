@@ -1,0 +1,71 @@
+"""What all the calls of one client share."""
+
+import time
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from msgspec import Struct, msgpack, to_builtins
+
+from messor import _core
+from messor.bounded import Recent
+from messor.cache.prompt_rules import Rules, rules_for
+from messor.cache.responses import ResponseCache
+from messor.calls.apis.base import Api
+from messor.errors import StoreError, warn
+from messor.spend import budgets
+from messor.spend.catalogue import Catalogue
+from messor.spend.ledger import Row
+from messor.spend.prices import Listing
+from messor.state import Store
+
+_encode = msgpack.Encoder().encode
+
+
+class Card(Struct, frozen=True):
+    """One model at one origin."""
+
+    listing: Listing
+    rules: Rules | None
+    core_rules: _core.CacheRules | None
+
+
+class Engine:
+    def __init__(
+        self,
+        store: Store,
+        settings: Mapping[str, Any],
+        observe: bool = False,
+        clock: Callable[[], float] = time.time,
+    ) -> None:
+        self.store = store
+        self.settings = settings
+        self.clock = clock
+        self.observe = observe
+        self.marks_prompts = settings["prompt_cache"] and not observe
+        self.catalogue = Catalogue(store, settings["models"])
+        self.responses = ResponseCache(store, settings)
+        self.prompt_cache = store.part(_core.PromptCache, store.home)
+        self.context_tokens: Recent[str, int] = Recent()
+        """For a response that the provider keeps, the size of the conversation that it ends."""
+        self._cards: Recent[tuple[Api, str, str], Card] = Recent(1000)
+
+    def card(self, api: Api, origin: str, model: str, now: float) -> Card:
+        card = self._cards.get((api, origin, model))
+        if card is None or now >= card.listing.valid_until:
+            listing = self.catalogue.listing(origin, model, now, api.marked_cache)
+            rules = rules_for(model, listing, api.marked_cache)
+            card = self._cards[api, origin, model] = Card(
+                listing, rules, _core.CacheRules(to_builtins(rules)) if rules else None
+            )
+        return card
+
+    def record(self, row: Row, hold: str | None = None) -> None:
+        """Writes a ledger row, and settles its hold with it."""
+        tokens = row.usage.prompt + row.usage.output
+        try:
+            near_limit = self.store.budgets.settle(hold, _encode(row), row.cost or 0, tokens, self.clock())
+        except StoreError as error:
+            self.store.note_fault(error, "calls go on, but are missing from the ledger")
+            return
+        for account in near_limit:
+            warn(budgets.describe(account))

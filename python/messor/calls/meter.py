@@ -1,0 +1,136 @@
+"""Turns what a provider sent back into a ledger row."""
+
+import time
+
+from msgspec import Struct, structs
+
+from messor._core import CachePlan
+from messor.cache.baseline import when_repeated, without_markers
+from messor.calls import bounds
+from messor.calls.apis.base import Reading
+from messor.calls.call import Call
+from messor.calls.engine import Card, Engine
+from messor.money import NANOS_PER_USD
+from messor.spend.ledger import Row, Status
+from messor.spend.prices import PICOS_PER_NANO, Listing
+from messor.spend.usage import Usage
+
+BYTES_PER_TOKEN = 4
+# A provider may finish, and bill, an answer that nobody waits for any more.
+_UNSEEN_OUTPUT_TOKENS = 4096
+_UNSEEN_TOKENS_PER_SECOND = 500
+
+
+class Metered(Struct):
+    row: Row
+    body: bytes | None = None
+    """The whole answer, if it ended well and may be given again."""
+    warm_baseline: int | None = None
+
+
+class Meter:
+    """Follows one request from when it is sent until its row is written."""
+
+    __slots__ = ("call", "card", "engine", "hold", "output_limit", "plan", "reading", "started")
+
+    def __init__(
+        self,
+        engine: Engine,
+        call: Call,
+        card: Card,
+        plan: CachePlan | None,
+        hold: str | None,
+        output_limit: int | None,
+    ) -> None:
+        self.engine, self.call, self.card, self.plan, self.hold = engine, call, card, plan, hold
+        self.output_limit = bounds.most_output(card) if output_limit is None else output_limit
+        self.reading = Reading()
+        self.started = time.perf_counter()
+
+    def fail(self, cause: str) -> Metered:
+        """Books a call that the provider did not bill."""
+        self.call.notes.append(cause)
+        return Metered(self._record(self.call.row("failed")))
+
+    def abandon(self, cause: str) -> Metered:
+        """Books a call that was sent and whose answer never came."""
+        unseen = _UNSEEN_OUTPUT_TOKENS + int((time.perf_counter() - self.started) * _UNSEEN_TOKENS_PER_SECOND)
+        self.reading.output_chars = (
+            min(self.output_limit, unseen) * self.call.options.choices * BYTES_PER_TOKEN
+        )
+        self.call.notes.append(cause)
+        return self.finish(None, "abandoned")
+
+    def finish(self, body: bytes | None, status: Status | None = None) -> Metered:
+        call, reading = self.call, self.reading
+        row = call.row(status or ("failed" if reading.failed else "ok" if reading.is_final else "abandoned"))
+        usage = reading.usage
+        if usage is None or not reading.is_final:
+            usage, row.estimated = self._estimate(), True
+        listing, tier = self._listing(row), reading.tier or call.options.tier
+        plan, rules = self.plan, self.card.rules
+        unaided = without_markers(usage, plan, rules, call.request.prompt_bytes) if plan and rules else usage
+        row.usage, row.cost = usage, listing.cost(usage, tier)
+        row.baseline = row.cost if unaided is usage else listing.cost(unaided, tier)
+        if reading.extra_calls or reading.premium != 1 or reading.reported_usd is not None:
+            self._add_charges(row, tier)
+        if plan and reading.usage:
+            self._learn_prefix(plan, row, listing)
+        if reading.id and reading.usage:
+            self.engine.context_tokens[reading.id] = usage.prompt + usage.output
+        self._record(row)
+        if not (call.keeps_answer and reading.finished and row.status == "ok"):
+            return Metered(row)
+        repeated = when_repeated(unaided, rules)
+        return Metered(row, body, row.baseline if repeated is unaided else listing.cost(repeated, tier))
+
+    def _estimate(self) -> Usage:
+        usage = self.reading.usage or Usage(self.call.request.text_bytes // BYTES_PER_TOKEN)
+        most = self.output_limit * self.call.options.choices
+        self.call.notes.append("usage is estimated: the provider gave no final count")
+        return structs.replace(
+            usage, output=max(usage.output, min(-(-self.reading.output_chars // BYTES_PER_TOKEN), most))
+        )
+
+    def _listing(self, row: Row) -> Listing:
+        """The model that answered sets the price, unless the user has priced the one that was asked for."""
+        asked, served = self.card.listing, self.reading.model
+        if served and not asked.configured and served != row.model:
+            listing = self._listing_of(served)
+            if listing.tiers:
+                row.model = row.model if served.startswith(row.model) else served
+                return listing
+        return asked
+
+    def _listing_of(self, model: str) -> Listing:
+        return self.engine.card(self.call.api, self.call.origin, model, self.call.at).listing
+
+    def _add_charges(self, row: Row, tier: str) -> None:
+        reading, saved = self.reading, (row.baseline or 0) - (row.cost or 0)
+        for model, usage in reading.extra_calls:
+            cost = self._listing_of(model or row.model).cost(usage, tier)
+            row.cost = None if cost is None or row.cost is None else row.cost + cost
+            row.usage = Usage(*map(sum, zip(structs.astuple(row.usage), structs.astuple(usage), strict=True)))
+        if reading.reported_usd is not None:
+            row.cost = round(reading.reported_usd * NANOS_PER_USD)
+            self.call.notes.append("the cost is the provider's own figure")
+        elif row.cost is not None:
+            row.cost = round(row.cost * reading.premium)
+        row.baseline = None if row.cost is None else row.cost + round(saved * reading.premium)
+
+    def _learn_prefix(self, plan: CachePlan, row: Row, listing: Listing) -> None:
+        usage, request = row.usage, self.call.request
+        is_plain = not (request.hosted_tools or self.call.options.hidden_input or self.reading.extra_calls)
+        found = self.engine.prompt_cache.learn(
+            plan, min(usage.prompt, 2**31) * is_plain, usage.prompt > usage.input
+        )
+        if found and (rates := listing.rates(usage.prompt)):
+            lost = min(usage.prompt * found[1] // request.prompt_bytes, usage.prompt - usage.cache_read)
+            paid = rates.cache_write if usage.cache_write > usage.input else rates.input
+            row.waste_cause, row.waste = found[0], lost * (paid - rates.cache_read) // PICOS_PER_NANO
+
+    def _record(self, row: Row) -> Row:
+        row.latency_us = int((time.perf_counter() - self.started) * 1e6)
+        row.notes = "; ".join(self.call.notes)
+        self.engine.record(row, self.hold)
+        return row

@@ -1,0 +1,62 @@
+"""read -> cache -> shape -> reserve -> send -> meter -> ledger"""
+
+from collections.abc import Callable
+
+from msgspec import DecodeError
+
+from messor import _core
+from messor.calls.apis.base import Api, Options
+from messor.calls.attempt import attempt
+from messor.calls.call import Call
+from messor.calls.engine import Engine
+from messor.calls.meter import Metered
+from messor.calls.reserve import refuse, try_reserve
+from messor.calls.reuse import Reuse
+from messor.calls.steps import Answer, Headers, Reply, Send, Steps
+from messor.errors import InputError
+from messor.runs.scope import Scope
+
+CACHE_MODES = ("auto", "replay", "off")
+_UNBOUNDED = (0, 2**62, 0, 0, 0, 0, False)
+_EMPTY = _core.Request(b"{}")
+
+
+class Pipeline:
+    def __init__(self, engine: Engine, cache: str | None = None) -> None:
+        if cache is not None and cache not in CACHE_MODES:
+            raise InputError(f"cache must be one of {', '.join(map(repr, CACHE_MODES))}, not {cache!r}")
+        self.engine = engine
+        self._reuse = Reuse(engine, "off" if engine.observe else cache or engine.settings["cache"])
+
+    def handle(
+        self,
+        endpoint: tuple[Api, str],
+        url: str,
+        headers: Headers,
+        body: bytes,
+        scope: Scope,
+        worker: Callable[[], object],
+    ) -> Steps[Answer]:
+        api, origin = endpoint
+        caller, now = _core.caller_scope(url, headers), self.engine.clock()
+        try:
+            request = _core.Request(body)
+            options = api.options(request, url)
+        except (InputError, DecodeError, UnicodeDecodeError) as error:
+            call = Call(api, url, origin, headers, body, _EMPTY, Options(""), scope, caller, worker, now, [])
+            return self._pass_unread(call, str(error))
+        call = Call(api, url, origin, headers, body, request, options, scope, caller, worker, now, [])
+        return self._reuse.answer(call, self._fetch) if self._reuse.applies(call) else self._fetch(call)
+
+    def _fetch(self, call: Call) -> Steps[Answer]:
+        return attempt(self.engine, call)
+
+    def _pass_unread(self, call: Call, cause: str) -> Steps[Answer]:
+        if try_reserve(self.engine, call, _UNBOUNDED, patient=False):
+            refuse(self.engine, call, f"a budget applies, and the request's cost cannot be bounded: {cause}")
+        reply: Reply = yield Send(call.url, call.headers, call.body)
+        row = call.row("ok" if 200 <= reply.status < 300 else "failed")
+        row.cost = row.baseline = None if row.status == "ok" else 0
+        row.notes = f"sent untouched, since it could not be read: {cause}"
+        self.engine.record(row)
+        return Answer(reply, Metered(row))

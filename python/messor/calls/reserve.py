@@ -1,0 +1,158 @@
+"""Holds money for a call before it is sent, or refuses it."""
+
+from __future__ import annotations
+
+import gc
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, NoReturn
+
+from msgspec import DecodeError, Struct, json
+
+from messor._core import CachePlan
+from messor.calls import bounds
+from messor.calls.call import Call
+from messor.calls.engine import Card, Engine
+from messor.calls.steps import Reply, Send, Steps, Wait, pauses
+from messor.calls.stream import has_open_stream
+from messor.errors import BudgetExceeded, StoreError
+from messor.spend import budgets
+from messor.spend.prices import PICOS_PER_NANO
+
+if TYPE_CHECKING:
+    from messor._core import Account
+
+
+class Hold(Struct, gc=False):
+    name: str
+    output_limit: int
+    input_tokens: int
+
+
+class _Count(Struct):
+    input_tokens: int | None = None
+    totalTokens: int | None = None
+
+
+def reserve(engine: Engine, call: Call, card: Card, plan: CachePlan | None, write: str) -> Steps[Hold | None]:
+    """None if no budget applies."""
+    unseen = bounds.unseen_tokens(engine, call, card)
+    tokens = bounds.by_bytes(call, plan) + unseen
+    need = bounds.need(call, card, tokens, write)
+    verdict = try_reserve(engine, call, need, patient=True)
+    if verdict is None:
+        return None
+    if isinstance(verdict[1], str):
+        if not _is_cramped(verdict[2], need, tokens - (plan.known_tokens if plan else 0)):
+            return Hold(verdict[1], verdict[2], tokens)
+        engine.store.budgets.cancel(verdict[1])
+    elif verdict[0] == "unpriced":
+        refuse(engine, call, _unpriced_message(call, verdict[1]))
+    fewest, most = bounds.by_tokeniser(call, card)
+    return (yield from _reserve_tightly(engine, call, card, write, fewest, min(tokens, most + unseen)))
+
+
+def _reserve_tightly(
+    engine: Engine, call: Call, card: Card, write: str, fewest: int, tokens: int
+) -> Steps[Hold | None]:
+    patient, waits = True, _waits(engine, call)
+    while verdict := try_reserve(engine, call, need := bounds.need(call, card, tokens, write), patient):
+        kind, account, output_limit = verdict
+        if isinstance(account, str):
+            return Hold(account, output_limit, tokens)
+        if kind != "wait":
+            may_fit = fewest < tokens and _fits(account, bounds.need(call, card, fewest, write))
+            counted = (yield from _ask_provider(call)) if may_fit else None
+            if counted is None or counted >= tokens:
+                refuse(engine, call, _refused_message(account, need, "this call could need"))
+            fewest = tokens = counted
+        elif pause := next(waits, None):
+            yield pause
+        elif patient:
+            patient = False
+        else:
+            refuse(
+                engine,
+                call,
+                _refused_message(account, need, "calls in flight have not ended, and this one could need"),
+            )
+    return None
+
+
+def _waits(engine: Engine, call: Call) -> Iterator[Wait]:
+    if has_open_stream(call.worker()):
+        # If the caller dropped that stream, collecting it settles it. If not, waiting would never end.
+        gc.collect()
+        yield Wait(0)
+    if not has_open_stream(call.worker()):
+        yield from pauses(engine.settings["budget_wait_seconds"])
+
+
+def try_reserve(
+    engine: Engine, call: Call, need: bounds.Need, patient: bool
+) -> tuple[str, str | Account, int] | None:
+    scope = call.scope
+    labels = (
+        engine.clock(),
+        scope.run,
+        scope.visit_ids,
+        scope.tool,
+        scope.key,
+        call.api.name,
+        call.options.model,
+    )
+    try:
+        return engine.store.budgets.reserve(labels, scope.limits, need, patient)
+    except StoreError as error:
+        if scope.limits or budgets.any_standing(engine.store):
+            raise BudgetExceeded(f"a budget applies and cannot be checked: {error}") from None
+        engine.store.note_fault(error, "calls go on, but are missing from the ledger")
+        return None
+
+
+def refuse(engine: Engine, call: Call, message: str) -> NoReturn:
+    row = call.row("refused")
+    row.notes = message
+    engine.record(row)
+    raise BudgetExceeded(message)
+
+
+def _is_cramped(output_limit: int, need: bounds.Need, loose_tokens: int) -> bool:
+    """Whether a loose bound on the input took a twentieth or more from the output limit that was set."""
+    nanos, tokens, picos_per_output, _, _, most, _ = need
+    output_per_input = nanos * PICOS_PER_NANO / (picos_per_output * tokens) if picos_per_output else 1
+    return output_limit < most and loose_tokens * output_per_input * 20 > output_limit
+
+
+def _least(need: bounds.Need) -> tuple[int, int]:
+    nanos, tokens, picos_per_output, tokens_per_output, least, _, _ = need
+    return nanos + picos_per_output * least // PICOS_PER_NANO, tokens + tokens_per_output * least
+
+
+def _fits(account: Account, need: bounds.Need) -> bool:
+    return budgets.fits(account | {"held": {"nanos": 0, "tokens": 0}}, *_least(need))
+
+
+def _ask_provider(call: Call) -> Steps[int | None]:
+    if not (count_request := call.api.count_request(call.request, call.url)):
+        return None
+    reply: Reply = yield Send(count_request[0], call.headers, count_request[1])
+    try:
+        count = json.decode(reply.body or b"", type=_Count)
+    except DecodeError:
+        return None
+    tokens = count.input_tokens or count.totalTokens
+    # Anthropic says that its count may differ a little from the one that it bills.
+    return tokens + tokens // 200 + 2 if reply.status == 200 and tokens and tokens > 0 else None
+
+
+def _refused_message(account: Account, need: bounds.Need, why: str) -> str:
+    needed = budgets.amount(account, *_least(need))
+    return f"{budgets.describe(account)}; {why} {needed}. {budgets.how_to_raise(account)}, or lower the call's output limit."
+
+
+def _unpriced_message(call: Call, account: Account) -> str:
+    model = call.options.model
+    return (
+        f"{model!r} has no known price, so {budgets.title(account)} cannot cover it. "
+        f'Set input_usd and output_usd (per million tokens) under [models."{model}"] in messor.toml.'
+    )

@@ -1,0 +1,96 @@
+"""The cache step: gives a stored answer, or gets one and stores it."""
+
+import gc
+from collections.abc import Callable
+from functools import partial
+
+from messor.bounded import Recent
+from messor.cache.responses import MAX_ANSWER_BYTES, Stored
+from messor.calls.call import Call
+from messor.calls.engine import Engine
+from messor.calls.meter import Metered
+from messor.calls.steps import Answer, Reply, Steps, Wait, pauses
+from messor.calls.stream import has_open_stream
+
+_MAX_WAIT_SECONDS = 120
+
+
+class Reuse:
+    def __init__(self, engine: Engine, mode: str) -> None:
+        self._engine = engine
+        self._cache = engine.responses
+        self._mode = mode
+        self._repeats_outside_runs: Recent[bytes, int] = Recent()
+
+    def applies(self, call: Call) -> bool:
+        request, options = call.request, call.options
+        depends_on_outside = (
+            options.stateful or options.hosted_tools or request.hosted_tools or request.refers_outside
+        )
+        return (
+            self._mode != "off" and (options.repeatable or self._mode == "replay") and not depends_on_outside
+        )
+
+    def answer(self, call: Call, fetch: Callable[[Call], Steps[Answer]]) -> Steps[Answer]:
+        key = first_key = call.request.key(call.caller, 0)
+        repeats = None
+        if not call.options.repeatable:
+            repeats = call.scope.visits[-1].repeats if call.scope.visits else self._repeats_outside_runs
+            repeat = repeats[first_key] = repeats.get(first_key, 0) + 1
+            key = call.request.key(call.caller, repeat)
+        stored = self._cache.get(key, call.at)
+        claimed = stored is None and (self._cache.claim(key) or (yield from self._await_claim(call, key)))
+        if claimed:
+            # The caller who had the claim may have stored the answer since the first look.
+            stored = self._cache.get(key, self._engine.clock())
+        if stored:
+            if claimed:
+                self._cache.release(key)
+            return self._hit(call, key, stored)
+
+        def done(metered: Metered | None, content_type: str = "") -> None:
+            if metered and metered.body and len(metered.body) <= MAX_ANSWER_BYTES:
+                row = metered.row
+                self._cache.put(
+                    key,
+                    Stored(
+                        call.at, row.model, content_type, metered.body, row.baseline, metered.warm_baseline
+                    ),
+                )
+                call.scope.await_outcome(partial(self._judge, key))
+            elif repeats is not None and (metered is None or metered.row.status != "ok"):
+                # The SDK's retry is the same request, not the next one.
+                repeats[first_key] = max(repeats.get(first_key, 1) - 1, 0)
+            if claimed:
+                self._cache.release(key)
+
+        call.keeps_answer = True
+        try:
+            answer = yield from fetch(call)
+        except BaseException:
+            done(None)
+            raise
+        answer.when_metered(partial(done, content_type=answer.reply.content_type))
+        return answer
+
+    def _await_claim(self, call: Call, key: bytes) -> Steps[bool]:
+        if has_open_stream(call.worker()):
+            gc.collect()
+        pause: Wait
+        for pause in pauses(0 if has_open_stream(call.worker()) else _MAX_WAIT_SECONDS):
+            yield pause
+            if self._cache.claim(key):
+                return True
+        return False
+
+    def _hit(self, call: Call, key: bytes, stored: Stored) -> Answer:
+        row = call.row("cached")
+        row.model, row.baseline = stored.model, stored.baseline(call.at)
+        row.notes = f"answered from the cache, stored {max(call.at - stored.at, 0):,.0f} s before"
+        self._engine.record(row)
+        call.scope.await_outcome(partial(self._judge, key))
+        return Answer(Reply(200, stored.content_type, stored.body), Metered(row))
+
+    def _judge(self, key: bytes, score: float) -> None:
+        if score < 0.5:
+            self._cache.evict(key)

@@ -1,0 +1,65 @@
+"""What the pipeline and its drivers say to each other.
+
+The pipeline is a generator. It yields a `Send` or a `Wait`, is sent the `Reply` or None, and returns
+an `Answer`. A driver that is cancelled closes the generator, which settles what it holds.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Generator, Sequence
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
+
+from msgspec import Struct
+
+if TYPE_CHECKING:
+    from messor.calls.meter import Metered
+    from messor.calls.stream import Tap
+
+T = TypeVar("T")
+Headers: TypeAlias = Sequence[tuple[bytes, bytes]]
+
+
+class Send(Struct, gc=False):
+    url: str
+    headers: Headers
+    body: bytes
+
+
+class Wait(Struct, gc=False):
+    seconds: float
+
+
+class Reply(Struct):
+    status: int = 0
+    content_type: str = ""
+    body: bytes | None = None
+    """None for an event stream, which the driver has left open."""
+    response: Any = None
+    """The driver's own response. None for an answer from the cache."""
+    error: Exception | None = None
+    was_sent: bool = True
+    """False if the error came before the request could reach the provider."""
+
+
+class Answer(Struct):
+    reply: Reply
+    metered: Metered | None = None
+    tap: Tap | None = None
+    """Every chunk of an open stream goes through this, and it is closed with the stream."""
+
+    def when_metered(self, action: Callable[[Metered], None]) -> None:
+        if self.tap:
+            self.tap.actions.append(action)
+        elif self.metered:
+            action(self.metered)
+
+
+Steps: TypeAlias = Generator[Send | Wait, Any, T]
+
+
+def pauses(seconds: float) -> Generator[Wait, None, None]:
+    """Waits for polling that add up to `seconds`: short at first, since most calls end soon."""
+    pause = 0.002
+    while seconds > 0:
+        yield Wait(pause)
+        seconds, pause = seconds - pause, min(pause * 1.5, 0.05)

@@ -1,0 +1,43 @@
+"""The `messor` command. Only the module of the command that runs is imported."""
+
+from __future__ import annotations
+
+import os
+import sys
+
+from messor.errors import InputError, MessorError
+
+EXIT_NO = 1
+EXIT_BAD_INPUT = 2
+EXIT_FAULT = 3
+
+
+def main(arguments: list[str] | None = None) -> int:
+    arguments = sys.argv[1:] if arguments is None else arguments
+    try:
+        status = _dispatch(arguments)
+        sys.stdout.flush()
+    except BrokenPipeError:
+        # Python flushes again at exit, which would fail the same way.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except (MessorError, OSError) as error:
+        from messor.display import printable
+
+        print(f"messor: {printable(str(error))}", file=sys.stderr)
+        return EXIT_BAD_INPUT if isinstance(error, InputError | OSError) else EXIT_FAULT
+    except KeyboardInterrupt:
+        return 130
+    return status
+
+
+def _dispatch(arguments: list[str]) -> int:
+    # Scripts run this in loops, and importing argparse takes as long as starting Python.
+    if arguments[:2] == ["budget", "check"]:
+        from messor.cli.budget_check import check_plainly
+
+        if (status := check_plainly(arguments[2:])) is not None:
+            return status
+    from messor.cli.parser import run
+
+    return run(arguments)

@@ -1,0 +1,98 @@
+"""Builds the command line, and the pieces that commands share."""
+
+from __future__ import annotations
+
+import argparse
+import sys
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from importlib import import_module
+
+from messor import _core
+from messor.cli import EXIT_BAD_INPUT
+from messor.display import printable
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import NoReturn
+
+
+Handler = Callable[[argparse.Namespace], int | None]
+
+COMMANDS = {
+    "demo": "run an example agent against a simulated provider, and print its receipt",
+    "report": "show spend and savings by run, model, tool or day",
+    "explain": "show each call of a run, and what Messor did",
+    "replay": "push recorded runs through Messor against a simulated provider",
+    "budget": "set, check and reset standing budgets",
+    "cache": "inspect and empty the response cache",
+}
+
+
+class Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(EXIT_BAD_INPUT, f"{self.prog}: {printable(message)} (see `{self.prog} --help`)\n")
+
+    def runs(self, handler: Handler, *, json: bool = True) -> Parser:
+        self.set_defaults(handler=handler)
+        if json:
+            self.add_argument("--json", action="store_true", help="print the result as JSON")
+        return self
+
+    def actions(self) -> Callable[[str, Handler], Parser]:
+        """Gives a function that adds a subcommand, described by its handler's docstring."""
+        commands = self.add_subparsers(metavar="ACTION", required=True)
+
+        def add(name: str, handler: Handler) -> Parser:
+            return commands.add_parser(name, help=handler.__doc__, description=handler.__doc__).runs(handler)
+
+        return add
+
+
+def build(only: str | None = None) -> Parser:
+    parser = Parser(
+        prog="messor", description="Lowers what an LLM agent costs per solved task, and proves it."
+    )
+    parser.add_argument("--version", action="version", version=f"messor {_core.VERSION}")
+    commands = parser.add_subparsers(metavar="COMMAND")
+    for name, summary in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
+        if only in (None, name):
+            import_module(f"messor.cli.{name}").define(command)
+    return parser
+
+
+def run(arguments: list[str]) -> int:
+    parser = build(only=arguments[0] if arguments else "")
+    options = parser.parse_args(arguments)
+    if "handler" not in options:
+        parser.print_help()
+        return 0
+    with warnings.catch_warnings():
+        warnings.showwarning = lambda message, *_, **__: print(printable(str(message)), file=sys.stderr)
+        return options.handler(options) or 0
+
+
+def show(options: argparse.Namespace, data: object, text: object) -> None:
+    """Prints `data` under `--json`, and `text` otherwise."""
+    if options.json:
+        import json
+
+        print(json.dumps(data))
+    else:
+        print(text)
+
+
+@contextmanager
+def progress(description: str, total: int | None) -> Iterator[Callable[[], None]]:
+    """Shows a bar on a terminal, and gives the function that advances it."""
+    if not sys.stderr.isatty():
+        yield lambda: None
+        return
+    from rich.console import Console
+    from rich.progress import Progress
+
+    with Progress(console=Console(stderr=True), transient=True) as bar:
+        task = bar.add_task(description, total=total)
+        yield lambda: bar.advance(task)

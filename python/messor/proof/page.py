@@ -1,0 +1,57 @@
+"""Self-contained HTML pages: no scripts, and nothing fetched."""
+
+from collections.abc import Iterable, Sequence
+from html import escape
+
+_STYLE = """
+:root { color-scheme: light dark; --paid: #c2571a; --other: light-dark(#c9c4bb, #57534b) }
+body { font: 15px/1.5 system-ui, sans-serif; max-width: 64rem; margin: 2rem auto; padding: 0 1rem }
+h2 { margin-top: 2.5rem }
+table { border-collapse: collapse; width: 100%; margin-top: 1rem; font-variant-numeric: tabular-nums }
+th, td { padding: .25rem .6rem; text-align: left; border-bottom: 1px solid #8884; overflow-wrap: anywhere }
+.number { text-align: right; white-space: nowrap }
+svg { width: 100%; font-size: 13px; fill: currentColor }
+.paid { fill: var(--paid) } .other { fill: var(--other) }
+"""
+_BAR_HEIGHT, _LABEL_WIDTH, _BARS_WIDTH, _MAX_LABEL = 30, 260, 520, 36
+
+
+def page(title: str, parts: Iterable[str]) -> str:
+    return (
+        '<!doctype html><html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">'
+        """<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">"""
+        f"<title>{escape(title)}</title><style>{_STYLE}</style><h1>{escape(title)}</h1>\n"
+        + "\n".join(parts)
+        + "\n</html>\n"
+    )
+
+
+def element(tag: str, text: str) -> str:
+    return f"<{tag}>{escape(text)}</{tag}>"
+
+
+def html_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    """A heading that starts with `>` is aligned to the right."""
+    classes = [' class="number"' if heading.startswith(">") else "" for heading in headings]
+
+    def line(tag: str, cells: Iterable[object]) -> str:
+        texts = (f"{cell:,}" if isinstance(cell, int) else escape(str(cell)) for cell in cells)
+        return f"<tr>{''.join(f'<{tag}{kind}>{text}</{tag}>' for kind, text in zip(classes, texts, strict=True))}</tr>"
+
+    head = line("th", (heading.removeprefix(">") for heading in headings))
+    return f"<table>{head}{''.join(line('td', row) for row in rows)}</table>"
+
+
+def bar_chart(description: str, bars: Sequence[tuple[str, float, float, str]]) -> str:
+    """Each bar is a label, a value, a value to compare it with, and a caption."""
+    scale = _BARS_WIDTH / (max((max(value, other) for _, value, other, _ in bars), default=0) or 1)
+    shapes = []
+    for index, (label, value, other, caption) in enumerate(bars):
+        top, short = index * _BAR_HEIGHT, label if len(label) <= _MAX_LABEL else f"…{label[1 - _MAX_LABEL :]}"
+        shapes.append(
+            f'<text x="{_LABEL_WIDTH - 8}" y="{top + 17}" text-anchor="end">{escape(short)}</text>'
+            f'<rect class="other" x="{_LABEL_WIDTH}" y="{top + 2}" width="{other * scale:.1f}" height="22"/>'
+            f'<rect class="paid" x="{_LABEL_WIDTH}" y="{top + 7}" width="{value * scale:.1f}" height="12"/>'
+            f'<text x="{_LABEL_WIDTH + max(value, other) * scale + 8:.1f}" y="{top + 17}">{escape(caption)}</text>'
+        )
+    return f'<svg role="img" aria-label="{escape(description)}" viewBox="0 0 1000 {len(bars) * _BAR_HEIGHT}">{"".join(shapes)}</svg>'

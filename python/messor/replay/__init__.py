@@ -1,0 +1,1 @@
+"""Recorded runs and the demo, against a simulated provider."""

@@ -1,0 +1,104 @@
+"""Recorded runs in OpenAI's chat format, and their form as Anthropic requests."""
+
+import os
+import re
+from typing import Any, Literal
+
+from msgspec import DecodeError, Struct, json
+
+from messor.errors import InputError
+from messor.records import read_document, read_records
+
+Json = dict[str, Any]
+
+
+class Function(Struct):
+    name: str
+    arguments: str = "{}"
+
+
+class ToolCall(Struct):
+    id: str
+    function: Function
+    type: str = "function"
+
+
+class Part(Struct):
+    text: str = ""
+
+
+class Message(Struct):
+    role: Literal["system", "developer", "user", "assistant", "tool"]
+    content: str | list[Part] | None = None
+    tool_calls: list[ToolCall] | None = None
+    tool_call_id: str = ""
+
+    @property
+    def text(self) -> str:
+        return (
+            "".join(part.text for part in self.content)
+            if isinstance(self.content, list)
+            else self.content or ""
+        )
+
+    def as_openai(self) -> Json:
+        calls = {"tool_calls": json.decode(json.encode(self.tool_calls))} if self.tool_calls else {}
+        return {"role": self.role, "content": self.text, **calls} | (
+            {"tool_call_id": self.tool_call_id} if self.tool_call_id else {}
+        )
+
+    def as_anthropic(self) -> list[Json]:
+        if self.role == "tool":
+            return [{"type": "tool_result", "tool_use_id": self.tool_call_id, "content": self.text}]
+        calls = [
+            {
+                "type": "tool_use",
+                "id": call.id,
+                "name": call.function.name,
+                "input": _arguments(call.function.arguments),
+            }
+            for call in self.tool_calls or ()
+        ]
+        return ([{"type": "text", "text": self.text or "."}] if self.text or not calls else []) + calls
+
+
+class Schema(Struct):
+    name: str
+    description: str = ""
+    parameters: Json = {}
+
+
+class Tool(Struct):
+    function: Schema
+    type: str = "function"
+
+
+class Trace(Struct):
+    messages: list[Message]
+    id: str | int = ""
+    reward: float | None = None
+    tools: list[Tool] | None = None
+
+    @property
+    def calls(self) -> int:
+        return sum(message.role == "assistant" for message in self.messages)
+
+
+def read_traces(path: str, tools_path: str | None = None) -> list[Trace]:
+    """Runs that name no tools get those of `tools_path`, or of `NAME-tools.json` beside `NAME.jsonl`."""
+    beside = re.sub(r"(\.jsonl?)?(\.gz)?$", "", path, count=1, flags=re.IGNORECASE) + "-tools.json"
+    tools_path = tools_path or (beside if os.path.exists(beside) else None)
+    tools = read_document(tools_path, list[Tool]) if tools_path else []
+    traces = list(read_records(path, Trace))
+    if not any(trace.calls for trace in traces):
+        raise InputError(f"{path}: there is no assistant message, so there is no call to replay")
+    for number, trace in enumerate(traces, 1):
+        trace.id, trace.tools = trace.id or f"run {number}", trace.tools or tools
+    return traces
+
+
+def _arguments(text: str) -> Json:
+    try:
+        return json.decode(text, type=Json)
+    except DecodeError:
+        return {"arguments": text}

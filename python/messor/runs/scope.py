@@ -1,0 +1,92 @@
+"""The run, tool and budgets that a call is made under."""
+
+from __future__ import annotations
+
+import os
+from collections import deque
+from collections.abc import Callable
+from contextvars import ContextVar
+from typing import Any
+
+from msgspec import Struct, structs
+
+from messor.bounded import Recent
+from messor.errors import InputError
+from messor.money import to_nanos, to_tokens
+
+MAX_NAME_LENGTH = 512
+MAX_LESSONS = 10_000
+
+Limit = tuple[str, int | None, int | None]
+"""An account's name, and its cap in nanos and in tokens."""
+
+
+class Visit:
+    """One execution of a run. A name may be run again; a receipt and an outcome are for one visit."""
+
+    def __init__(self, visit_id: int | None = None) -> None:
+        self.id = int.from_bytes(os.urandom(7)) if visit_id is None else visit_id
+        self.repeats: Recent[bytes, int] = Recent()
+        self.lessons: deque[list[Callable[[float], None]]] = deque(maxlen=MAX_LESSONS)
+
+    def teach(self, score: float) -> None:
+        while self.lessons:
+            lesson = self.lessons.popleft()
+            if lesson:
+                lesson.pop()(score)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Visit, (self.id,)
+
+
+class Scope(Struct, frozen=True):
+    run: str = ""
+    visits: tuple[Visit, ...] = ()
+    visit_ids: tuple[int, ...] = ()
+    tool: str = ""
+    key: str = ""
+    limits: tuple[Limit, ...] = ()
+
+    def with_run(self, name: str, budget_usd: float | None, budget_tokens: int | None) -> Scope:
+        path = f"{self.run}/{checked_name(name, 'run')}" if self.run else checked_name(name, "run")
+        visit = Visit()
+        return structs.replace(
+            self,
+            run=path,
+            visits=(*self.visits, visit),
+            visit_ids=(*self.visit_ids, visit.id),
+            limits=self._with_limit(f"run:{path}", budget_usd, budget_tokens),
+        )
+
+    def with_tool(self, name: str, budget_usd: float | None, budget_tokens: int | None) -> Scope:
+        account = f"tool:{checked_name(name, 'tool')}@{self.run}"
+        return structs.replace(self, tool=name, limits=self._with_limit(account, budget_usd, budget_tokens))
+
+    def await_outcome(self, learn: Callable[[float], None]) -> None:
+        """Has `learn` called with the first outcome given to this run or to one around it."""
+        lesson = [learn]
+        for visit in self.visits:
+            visit.lessons.append(lesson)
+
+    def _with_limit(self, account: str, usd: float | None, tokens: int | None) -> tuple[Limit, ...]:
+        if usd is None and tokens is None:
+            return self.limits
+        nanos = None if usd is None else to_nanos(usd, "budget_usd")
+        count = None if tokens is None else to_tokens(tokens, "budget_tokens")
+        return (*(limit for limit in self.limits if limit[0] != account), (account, nanos, count))
+
+
+CURRENT: ContextVar[Scope] = ContextVar("messor_scope", default=Scope())  # noqa: B039 (it is frozen)
+
+
+def checked_name(name: object, kind: str) -> str:
+    if not isinstance(name, str) or not 0 < len(name) <= MAX_NAME_LENGTH:
+        raise InputError(f"a {kind} name must be text of 1 to {MAX_NAME_LENGTH} characters, not {name!r:.80}")
+    # A name taken from a file name may hold lone surrogates, which cannot be stored.
+    return name.encode(errors="backslashreplace").decode()
+
+
+def checked_score(score: object) -> float:
+    if isinstance(score, str) or not hasattr(score, "__float__") or not 0 <= float(score) <= 1:
+        raise InputError(f"a score must be True, False or a number from 0 to 1, not {score!r}")
+    return float(score)

@@ -1,0 +1,1 @@
+"""The library's way in: wrapped clients and runs."""

@@ -1,0 +1,76 @@
+"""The settings in force and the stores that they name."""
+
+from __future__ import annotations
+
+import atexit
+import os
+
+from messor import _core
+from messor.errors import StoreError, warn
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any, TypeVar
+
+    T = TypeVar("T")
+
+DEFAULTS = {
+    "cache": "auto",
+    "cache_ttl_seconds": 7 * 86_400,
+    "cache_max_mb": 1024,
+    "cache_max_entries": 1_000_000,
+    "prompt_cache": True,
+    "budget_wait_seconds": 600,
+}
+
+
+class Store:
+    """One state folder. Its files open when they are first used."""
+
+    def __init__(self, home: str) -> None:
+        self.home = home
+        self.ledger = _core.Journal(home, "ledger", True)
+        self.learned = _core.Journal(home, "learned", False)
+        self.budgets = _core.Budgets(self.ledger)
+        self._parts: dict[object, Any] = {}
+        self._faults: set[str] = set()
+
+    def part(self, make: Callable[..., T], *arguments: object) -> T:
+        """The one `make(*arguments)` that everything using this store shares."""
+        key = (make, arguments)
+        part: T = self._parts[key] if key in self._parts else self._parts.setdefault(key, make(*arguments))
+        return part
+
+    def note_fault(self, error: StoreError, consequence: str) -> None:
+        """Warns, once for each consequence, that work goes on without part of the store."""
+        if consequence not in self._faults:
+            self._faults.add(consequence)
+            warn(f"{error}; {consequence}")
+
+
+_stores: dict[str, Store] = {}
+
+
+def load(home: str | None = None) -> tuple[Store, dict[str, Any]]:
+    """Reads the settings for the current folder, and gives them with their store."""
+    own_home = _core.home()
+    settings = DEFAULTS | _core.load_settings(own_home, os.getcwd())
+    home = home or own_home
+    return _stores.get(home) or _stores.setdefault(home, Store(home)), settings
+
+
+def _close_connections() -> None:
+    _core.before_fork()
+    _core.after_fork(False)
+
+
+if _core.IS_DEBUG_BUILD:
+    warn("this is a debug build, many times slower than a release")
+atexit.register(_close_connections)
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_core.before_fork,
+        after_in_parent=lambda: _core.after_fork(False),
+        after_in_child=lambda: _core.after_fork(True),
+    )

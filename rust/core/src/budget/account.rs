@@ -1,0 +1,133 @@
+//! The arithmetic of one budget.
+
+use crate::ledger::utc_date;
+use serde::{Deserialize, Serialize};
+
+const WARN_AT_PERCENT: i128 = 80;
+
+/// Billionths of a dollar, and tokens.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[allow(missing_docs)]
+pub struct Amount {
+    pub nanos: i64,
+    pub tokens: i64,
+}
+
+/// A cap on money, tokens or both.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[allow(missing_docs)]
+pub struct Limit {
+    pub nanos: Option<i64>,
+    pub tokens: Option<i64>,
+}
+
+/// How often a standing budget starts afresh, in UTC.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[allow(missing_docs)]
+pub enum Period {
+    Day,
+    Month,
+}
+
+/// The most that a call can cost, for any output limit within a range.
+#[derive(Clone, Copy)]
+pub struct Need {
+    /// The cost before any output.
+    pub fixed: Amount,
+    /// Trillionths of a dollar for each unit of the output limit.
+    pub picos_per_output: i64,
+    /// Tokens for each unit of the output limit: the number of choices.
+    pub tokens_per_output: i64,
+    /// The lowest output limit that the call can use.
+    pub least_output: i64,
+    /// The highest.
+    pub most_output: i64,
+    /// Whether the model has a price.
+    pub priced: bool,
+}
+
+/// What one budget has spent and holds.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Account {
+    /// `budget:NAME`, `run:PATH` or `tool:NAME@PATH`.
+    pub name: String,
+    /// Its limit when it was last used.
+    pub limit: Limit,
+    /// Its period, if it has one.
+    pub period: Option<Period>,
+    /// What was spent in the current period.
+    pub spent: Amount,
+    /// What calls in flight may yet spend.
+    pub held: Amount,
+    window: i64,
+    warned: bool,
+}
+
+impl Amount {
+    pub(super) fn plus(self, other: Self, sign: i64) -> Self {
+        let add = |own: i64, other: i64| own.saturating_add(sign * other).max(0);
+        Self { nanos: add(self.nanos, other.nanos), tokens: add(self.tokens, other.tokens) }
+    }
+}
+
+impl Need {
+    /// The most that the call can cost under an output limit.
+    pub fn at(&self, output: i64) -> Amount {
+        let nanos = self.picos_per_output.saturating_mul(output).saturating_add(999) / 1000;
+        self.fixed.plus(Amount { nanos, tokens: self.tokens_per_output.saturating_mul(output) }, 1)
+    }
+}
+
+impl Account {
+    pub(super) fn govern(&mut self, name: &str, limit: Limit, period: Option<Period>) {
+        self.warned &= self.limit == limit;
+        if self.period != period {
+            self.window = 0;
+        }
+        name.clone_into(&mut self.name);
+        (self.limit, self.period) = (limit, period);
+    }
+
+    /// Starts a new period if one has begun. A clock that goes back refunds nothing.
+    pub(super) fn roll(&mut self, now: f64) {
+        let Some(period) = self.period else { return };
+        let date = utc_date(now);
+        let day = if period == Period::Day { date.day() } else { 0 };
+        let window = i64::from(date.year()) * 10_000 + i64::from(date.month()) * 100 + i64::from(day);
+        if self.window != 0 && window > self.window {
+            self.reset();
+        }
+        self.window = self.window.max(window);
+    }
+
+    pub(super) fn reset(&mut self) {
+        (self.spent, self.warned, self.window) = (Amount::default(), false, 0);
+    }
+
+    /// The highest output limit that fits beside `taken`, or -1 if the input alone does not.
+    pub(super) fn affordable_output(&self, need: &Need, taken: Amount) -> i64 {
+        let used = taken.plus(need.fixed, 1);
+        let affordable = |limit: Option<i64>, used: i64, scale: i64, each: i64| match limit {
+            Some(limit) if used > limit => -1,
+            Some(limit) if each > 0 => (limit - used).saturating_mul(scale) / each,
+            _ => i64::MAX,
+        };
+        affordable(self.limit.nanos, used.nanos, 1000, need.picos_per_output)
+            .min(affordable(self.limit.tokens, used.tokens, 1, need.tokens_per_output))
+            .min(need.most_output)
+    }
+
+    /// True once, when spending first reaches the warning level.
+    pub(super) fn take_warning(&mut self) -> bool {
+        let is_near = |spent: i64, limit: Option<i64>| {
+            limit.is_some_and(|limit| {
+                spent > 0 && i128::from(spent) * 100 >= i128::from(limit) * WARN_AT_PERCENT
+            })
+        };
+        let due = !self.warned
+            && (is_near(self.spent.nanos, self.limit.nanos) || is_near(self.spent.tokens, self.limit.tokens));
+        self.warned |= due;
+        due
+    }
+}

@@ -1,0 +1,225 @@
+//! Reads the ledger: one event for each call, and one for each outcome.
+//!
+//! There are no indexes or rollups, which keeps the write in a call's path to one page. A full
+//! pass decodes several million rows a second.
+
+use crate::Result;
+use crate::store::Journal;
+use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
+
+/// The stream of [`Row`]s.
+pub const CALLS: &str = "calls";
+/// The stream of `(time, run, score)`.
+pub const OUTCOMES: &str = "outcomes";
+const SECONDS_PER_DAY: i64 = 86_400;
+
+/// Tokens by class: input, cache read, cache write, long cache write, output, reasoning (inside
+/// output), audio input, audio output, image output (inside input and output) and web searches.
+pub type Usage = [i64; 10];
+
+/// One call. The order of fields is the stored format, which `messor.spend.ledger.Row` also writes.
+#[derive(Default, Serialize, Deserialize)]
+#[allow(missing_docs)]
+pub struct Row<'a> {
+    pub at: f64,
+    pub run: &'a str,
+    pub visits: Vec<u64>,
+    pub tool: &'a str,
+    pub key: &'a str,
+    pub api: &'a str,
+    pub model: &'a str,
+    pub status: &'a str,
+    pub usage: Usage,
+    pub cost: Option<i64>,
+    pub baseline: Option<i64>,
+    pub estimated: bool,
+    pub latency_us: i64,
+    pub notes: &'a str,
+    pub waste_cause: &'a str,
+    pub waste: i64,
+}
+
+/// Which rows to read.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Filter {
+    /// Only rows past this position.
+    pub after: u64,
+    /// Only this run and those nested in it.
+    pub run: Option<String>,
+    /// Only calls made inside one `with` block.
+    pub visit: Option<u64>,
+    /// Only calls made with this Messor key.
+    pub key: Option<String>,
+    /// Only calls from this time on.
+    pub since: Option<f64>,
+    /// Only calls before this time.
+    pub until: Option<f64>,
+}
+
+/// What rows are grouped by.
+#[derive(Clone, Copy, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[allow(missing_docs)]
+pub enum Dimension {
+    All,
+    Run,
+    Model,
+    Tool,
+    Key,
+    Day,
+    Status,
+    Waste,
+}
+
+/// Sums over rows. Money is in billionths of a dollar.
+#[derive(Clone, Default, Serialize)]
+#[allow(missing_docs)]
+pub struct Totals {
+    pub name: String,
+    pub calls: i64,
+    pub cache_hits: i64,
+    pub failed: i64,
+    pub refused: i64,
+    pub unpriced: i64,
+    pub estimated: i64,
+    pub usage: Usage,
+    pub cost: i64,
+    pub baseline: i64,
+    pub waste: i64,
+    pub latency_us: i64,
+    pub solved: i64,
+    pub judged: i64,
+}
+
+/// Whether `run` is `outer` or nested in it.
+pub fn is_within(run: &str, outer: &str) -> bool {
+    run.strip_prefix(outer).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+}
+
+impl Filter {
+    fn admits(&self, at: f64, run: &str) -> bool {
+        self.run.as_ref().is_none_or(|outer| is_within(run, outer))
+            && self.since.is_none_or(|since| at >= since)
+            && self.until.is_none_or(|until| at < until)
+    }
+
+    /// Visits each row that passes, with its stored bytes.
+    pub fn read(&self, journal: &dyn Journal, mut visit: impl FnMut(&Row, &[u8])) -> Result<u64> {
+        journal.read(CALLS, self.after, &mut |event| {
+            let row: Row = rmp_serde::from_slice(event)?;
+            if self.admits(row.at, row.run)
+                && self.visit.is_none_or(|visit| row.visits.contains(&visit))
+                && self.key.as_ref().is_none_or(|key| row.key == key)
+            {
+                visit(&row, event);
+            }
+            Ok(())
+        })
+    }
+
+    /// For each dimension, the totals of its groups, dearest first. Days come in order.
+    pub fn totals(&self, journal: &dyn Journal, dimensions: &[Dimension]) -> Result<Vec<Vec<Totals>>> {
+        let mut tallies: Vec<Tally> = dimensions.iter().map(|&dimension| Tally::new(dimension)).collect();
+        self.read(journal, |row, _| tallies.iter_mut().for_each(|tally| tally.add(row)))?;
+        if self.visit.is_none() && self.key.is_none() {
+            let mut scores: FxHashMap<String, f64> = FxHashMap::default();
+            journal.read(OUTCOMES, 0, &mut |event| {
+                let (at, run, score): (f64, &str, f64) = rmp_serde::from_slice(event)?;
+                if self.admits(at, run) {
+                    scores.insert(run.to_owned(), score);
+                }
+                Ok(())
+            })?;
+            scores
+                .iter()
+                .for_each(|(run, &score)| tallies.iter_mut().for_each(|tally| tally.judge(run, score)));
+        }
+        Ok(tallies.into_iter().map(Tally::finish).collect())
+    }
+}
+
+struct Tally {
+    dimension: Dimension,
+    groups: Vec<Totals>,
+    by_name: FxHashMap<String, usize>,
+    day: (i64, String),
+}
+
+impl Tally {
+    fn new(dimension: Dimension) -> Self {
+        Self { dimension, groups: Vec::new(), by_name: FxHashMap::default(), day: (i64::MIN, String::new()) }
+    }
+
+    fn add(&mut self, row: &Row) {
+        let name = match self.dimension {
+            Dimension::All => "",
+            Dimension::Run => row.run,
+            Dimension::Model => row.model,
+            Dimension::Tool => row.tool,
+            Dimension::Key => row.key,
+            Dimension::Status => row.status,
+            Dimension::Waste if row.waste_cause.is_empty() => return,
+            Dimension::Waste => row.waste_cause,
+            Dimension::Day => {
+                let day = (row.at as i64).div_euclid(SECONDS_PER_DAY);
+                if self.day.0 != day {
+                    self.day = (day, utc_date(row.at).to_string());
+                }
+                &self.day.1
+            }
+        };
+        let index = self.by_name.get(name).copied().unwrap_or_else(|| {
+            self.by_name.insert(name.to_owned(), self.groups.len());
+            self.groups.push(Totals { name: name.to_owned(), ..Totals::default() });
+            self.groups.len() - 1
+        });
+        self.groups[index].add(row);
+    }
+
+    fn judge(&mut self, run: &str, score: f64) {
+        let name = match self.dimension {
+            Dimension::All => "",
+            Dimension::Run => run,
+            _ => return,
+        };
+        if let Some(&index) = self.by_name.get(name) {
+            self.groups[index].judged += 1;
+            self.groups[index].solved += i64::from(score >= 0.5);
+        }
+    }
+
+    fn finish(mut self) -> Vec<Totals> {
+        match self.dimension {
+            Dimension::Day => self.groups.sort_by(|a, b| a.name.cmp(&b.name)),
+            Dimension::Waste => self.groups.sort_by_key(|group| -group.waste),
+            _ => self.groups.sort_by_key(|group| -group.cost),
+        }
+        self.groups
+    }
+}
+
+impl Totals {
+    fn add(&mut self, row: &Row) {
+        if row.status == "refused" {
+            self.refused += 1;
+            return;
+        }
+        self.calls += 1;
+        self.cache_hits += i64::from(row.status == "cached");
+        self.failed += i64::from(row.status == "failed");
+        self.unpriced += i64::from(row.cost.is_none());
+        self.estimated += i64::from(row.estimated);
+        self.usage.iter_mut().zip(row.usage).for_each(|(sum, tokens)| *sum = sum.saturating_add(tokens));
+        self.cost = self.cost.saturating_add(row.cost.unwrap_or(0));
+        self.baseline = self.baseline.saturating_add(row.baseline.unwrap_or(0));
+        self.waste = self.waste.saturating_add(row.waste);
+        self.latency_us += row.latency_us;
+    }
+}
+
+pub(crate) fn utc_date(seconds: f64) -> jiff::civil::Date {
+    let time = jiff::Timestamp::from_second(seconds as i64).unwrap_or_default();
+    jiff::tz::Offset::UTC.to_datetime(time).date()
+}

@@ -1,0 +1,67 @@
+//! Changes a request by splicing, so that every other byte stays as the caller wrote it.
+
+use super::Request;
+use crate::json::Span;
+
+/// Changes to make to one request, all at once.
+pub struct Edits<'a> {
+    request: &'a Request,
+    splices: Vec<(Span, Vec<u8>)>,
+}
+
+impl<'a> Edits<'a> {
+    /// Starts with no changes.
+    pub fn new(request: &'a Request) -> Self {
+        Self { request, splices: Vec::new() }
+    }
+
+    /// Sets a top-level field to a raw JSON value.
+    pub fn set_field(&mut self, name: &str, value: &[u8]) {
+        let fields = &self.request.fields;
+        match (fields.iter().find(|field| field.name == name), fields.last()) {
+            (Some(field), _) => self.splices.push((field.value.clone(), value.to_vec())),
+            (None, Some(last)) => self.insert(last.value.end, &[b",\"", name.as_bytes(), b"\":", value]),
+            (None, None) => {}
+        }
+    }
+
+    /// Adds a `"key":value` member to a block. A bare string becomes a block of `text_type`.
+    pub fn mark(&mut self, block: usize, member: &[u8], text_type: &str) {
+        let span = self.request.blocks[block].span.clone();
+        if self.request.body[span.start] == b'"' {
+            self.insert(span.start, &[b"[{\"type\":\"", text_type.as_bytes(), b"\",\"text\":"]);
+            self.insert(span.end, &[b",", member, b"}]"]);
+        } else {
+            self.insert(span.end - 1, &[b",", member]);
+        }
+    }
+
+    /// The changed body.
+    pub fn apply(mut self) -> Vec<u8> {
+        let body = &self.request.body;
+        self.splices.sort_by_key(|(span, _)| span.start);
+        let mut edited = Vec::with_capacity(body.len() + 256);
+        let mut copied = 0;
+        for (span, replacement) in &self.splices {
+            edited.extend_from_slice(&body[copied..span.start.max(copied)]);
+            edited.extend_from_slice(replacement);
+            copied = span.end.max(copied);
+        }
+        edited.extend_from_slice(&body[copied..]);
+        edited
+    }
+
+    fn insert(&mut self, at: usize, pieces: &[&[u8]]) {
+        self.splices.push((at..at, pieces.concat()));
+    }
+}
+
+pub(super) fn object<'a>(members: impl Iterator<Item = (&'a str, &'a [u8])>) -> Vec<u8> {
+    let mut object = vec![b'{'];
+    for (name, value) in members {
+        let separator: &[u8] = if object.len() > 1 { b",\"" } else { b"\"" };
+        [separator, name.as_bytes(), b"\":", value].iter().for_each(|piece| object.extend_from_slice(piece));
+    }
+    object.push(b'}');
+    object
+}

@@ -1,0 +1,198 @@
+//! Finds and checks settings files.
+//!
+//! They are read here because hooks and `messor budget check` cannot afford Python's TOML and
+//! validation imports, and because serde's errors carry the line.
+
+use crate::{Error, Result};
+use serde::{Deserialize, Deserializer, Serialize, de};
+use serde_json::Value;
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+/// A number from 0 up to a million million.
+#[derive(Serialize)]
+struct Quantity(f64);
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum CacheMode {
+    Auto,
+    Replay,
+    Similar,
+    Off,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Settings {
+    cache: Option<CacheMode>,
+    cache_ttl_seconds: Option<Quantity>,
+    cache_max_mb: Option<Quantity>,
+    cache_max_entries: Option<u32>,
+    prompt_cache: Option<bool>,
+    budget_wait_seconds: Option<Quantity>,
+    #[serde(default)]
+    models: BTreeMap<String, Model>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Model {
+    input_usd: Option<Quantity>,
+    output_usd: Option<Quantity>,
+    cache_read_usd: Option<Quantity>,
+    cache_write_usd: Option<Quantity>,
+    cache_write_1h_usd: Option<Quantity>,
+    web_search_usd: Option<Quantity>,
+    long_context: Option<LongContext>,
+    service_tiers: Option<BTreeMap<String, Quantity>>,
+    context_tokens: Option<u32>,
+    max_output_tokens: Option<u32>,
+    local: Option<bool>,
+    base_url: Option<String>,
+    api_key_env: Option<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct LongContext {
+    above_tokens: u32,
+    input_usd: Quantity,
+    output_usd: Quantity,
+    cache_read_usd: Option<Quantity>,
+    cache_write_usd: Option<Quantity>,
+    cache_write_1h_usd: Option<Quantity>,
+}
+
+#[derive(Default, Deserialize)]
+struct PyProject {
+    #[serde(default)]
+    tool: Tools,
+}
+
+#[derive(Default, Deserialize)]
+struct Tools {
+    messor: Option<Settings>,
+}
+
+/// Settings that decide where keys and data go. A cloned repository must not be able to set them.
+const USER_ONLY: [&str; 2] = ["base_url", "api_key_env"];
+
+/// The state folder: `MESSOR_HOME`, or the platform's data folder.
+pub fn home() -> Result<PathBuf> {
+    let chosen = std::env::var_os("MESSOR_HOME").filter(|home| !home.is_empty()).map(PathBuf::from);
+    let expanded = chosen.map(|home| {
+        home.strip_prefix("~").ok().and_then(|rest| Some(dirs::home_dir()?.join(rest))).unwrap_or(home)
+    });
+    let home = expanded.or_else(|| Some(dirs::data_local_dir()?.join("messor")));
+    Ok(std::path::absolute(
+        home.ok_or_else(|| Error::Input("there is no home folder: set MESSOR_HOME".into()))?,
+    )?)
+}
+
+/// The user's settings, overlaid with the nearest project's and then the environment's.
+pub fn load(home: &Path, folder: &Path) -> Result<Value> {
+    let user_file = home.join("messor.toml");
+    let mut merged = Value::Object(Default::default());
+    overlay(&mut merged, to_value(read::<Settings>(&user_file)?.unwrap_or_default()));
+    for folder in folder.ancestors().filter(|&folder| folder != home) {
+        if let Some((path, project)) = project_settings(folder)? {
+            if let Some(name) = user_only_setting(&project) {
+                let (path, user_file) = (path.display(), user_file.display());
+                return Err(Error::Input(format!(
+                    "{path}: `{name}` decides where keys or data go, so it may only be set in {user_file}"
+                )));
+            }
+            overlay(&mut merged, project);
+            break;
+        }
+    }
+    overlay(&mut merged, environment()?);
+    Ok(merged)
+}
+
+fn project_settings(folder: &Path) -> Result<Option<(PathBuf, Value)>> {
+    let (own, shared) = (folder.join("messor.toml"), folder.join("pyproject.toml"));
+    if let Some(settings) = read::<Settings>(&own)? {
+        return Ok(Some((own, to_value(settings))));
+    }
+    // Another tool's broken pyproject.toml is not ours to complain about.
+    if !std::fs::read_to_string(&shared).is_ok_and(|text| text.contains("tool.messor")) {
+        return Ok(None);
+    }
+    Ok(read::<PyProject>(&shared)?
+        .and_then(|project| project.tool.messor)
+        .map(|settings| (shared, to_value(settings))))
+}
+
+fn read<T: de::DeserializeOwned>(path: &Path) -> Result<Option<T>> {
+    if !path.is_file() {
+        return Ok(None);
+    }
+    let text = std::fs::read_to_string(path)
+        .map_err(|error| Error::Input(format!("{}: {error}", path.display())))?;
+    toml::from_str(&text).map(Some).map_err(|error| {
+        let before = &text.as_bytes()[..error.span().map_or(0, |span| span.start)];
+        let line = memchr::memchr_iter(b'\n', before).count() + 1;
+        Error::Input(format!("{}, line {line}: {}", path.display(), error.message().replace('\n', "; ")))
+    })
+}
+
+/// `MESSOR_NAME` sets `name`. A value is read as TOML if it is a number or a boolean, else as text.
+fn environment() -> Result<Value> {
+    let mut merged = Value::Object(Default::default());
+    let Value::Object(names) = to_value(Settings::default()) else { return Ok(merged) };
+    for name in names.keys() {
+        let variable = format!("MESSOR_{}", name.to_uppercase());
+        let Some(text) = std::env::var(&variable).ok().filter(|text| !text.trim().is_empty()) else {
+            continue;
+        };
+        let text = text.trim();
+        let is_word = text.chars().all(char::is_alphabetic);
+        let value = text
+            .to_lowercase()
+            .parse::<toml::Value>()
+            .unwrap_or_else(|_| if is_word { text.to_lowercase() } else { text.into() }.into());
+        let settings: Settings = toml::Table::from_iter([(name.clone(), value)])
+            .try_into()
+            .map_err(|error: toml::de::Error| Error::Input(format!("{variable}: {}", error.message())))?;
+        overlay(&mut merged, to_value(settings));
+    }
+    Ok(merged)
+}
+
+fn user_only_setting(settings: &Value) -> Option<&str> {
+    settings.as_object()?.iter().find_map(|(name, value)| {
+        let is_set = value.is_string() && USER_ONLY.contains(&name.as_str());
+        if is_set { Some(name.as_str()) } else { user_only_setting(value) }
+    })
+}
+
+fn overlay(base: &mut Value, over: Value) {
+    match over {
+        Value::Object(fields) => {
+            for (name, value) in fields.into_iter().filter(|(_, value)| !value.is_null()) {
+                overlay(&mut base[name], value);
+            }
+            if base.is_null() {
+                *base = Value::Object(Default::default());
+            }
+        }
+        value => *base = value,
+    }
+}
+
+fn to_value(settings: Settings) -> Value {
+    serde_json::to_value(settings).expect("plain data always encodes")
+}
+
+impl<'de> Deserialize<'de> for Quantity {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> std::result::Result<Self, D::Error> {
+        let number = f64::deserialize(deserializer)?;
+        if (0.0..=1e12).contains(&number) {
+            Ok(Self(number))
+        } else {
+            Err(de::Error::custom(format!("{number} is not a number from 0 to 10^12")))
+        }
+    }
+}

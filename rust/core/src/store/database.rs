@@ -1,0 +1,187 @@
+//! One SQLite file in WAL mode, shared by threads and processes.
+
+use super::fork::{self, ProcessBound};
+use crate::{Error, Result, lock, platform};
+use rusqlite::hooks::Wal;
+use rusqlite::{Connection, OpenFlags};
+use std::cell::Cell;
+use std::fs::File;
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+/// How many pages the log gathers before they are copied to the main file.
+const CHECKPOINT_PAGES: i32 = 8000;
+const BUSY_TIMEOUT: Duration = Duration::from_secs(20);
+
+thread_local!(static LOG_PAGES: Cell<i32> = const { Cell::new(0) });
+
+/// What a kind of file holds.
+pub(super) struct Format {
+    pub version: i64,
+    pub schema: &'static str,
+    /// A file that is not precious skips `fsync`, and is replaced if it is found damaged.
+    pub precious: bool,
+}
+
+pub(super) struct Database {
+    path: PathBuf,
+    format: Format,
+    handle: Mutex<Option<Handle>>,
+    checkpointing: AtomicBool,
+}
+
+struct Handle {
+    connection: Connection,
+    /// Writers line up on this file's lock, because SQLite's busy handler starves some of them.
+    queue: File,
+}
+
+impl Database {
+    pub fn new(path: PathBuf, format: Format) -> Arc<Self> {
+        fork::register(Self { path, format, handle: Mutex::new(None), checkpointing: AtomicBool::new(false) })
+    }
+
+    pub fn read<T>(&self, work: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
+        self.with_handle(|handle| work(&handle.connection))
+    }
+
+    /// Runs `work` as the only writer, outside a transaction.
+    pub fn in_turn<T>(&self, work: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
+        self.with_handle(|handle| in_turn(&handle.queue, || work(&handle.connection)))
+    }
+
+    pub fn write<T>(self: &Arc<Self>, work: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
+        let result = self.in_turn(|connection| transact(connection, work));
+        if LOG_PAGES.take() > CHECKPOINT_PAGES && !self.checkpointing.swap(true, Ordering::AcqRel) {
+            let database = Arc::clone(self);
+            let spawned = std::thread::Builder::new().spawn(move || {
+                let _gate = fork::gate();
+                // A failed checkpoint loses nothing, and the next write starts another.
+                let _ = database.checkpoint();
+                database.checkpointing.store(false, Ordering::Release);
+            });
+            self.checkpointing.fetch_and(spawned.is_ok(), Ordering::AcqRel);
+        }
+        result
+    }
+
+    /// Copies the bulk of the log beside the writers, and the rest in a turn of its own: the log
+    /// only starts over once all of it has been copied.
+    fn checkpoint(&self) -> Result<()> {
+        const COPY: &str = "PRAGMA wal_checkpoint(PASSIVE)";
+        if lock(&self.handle).is_some() {
+            self.connect()?.execute_batch(COPY)?;
+            self.in_turn(|connection| Ok(connection.execute_batch(COPY)?))?;
+        }
+        Ok(())
+    }
+
+    fn with_handle<T>(&self, work: impl FnOnce(&Handle) -> Result<T>) -> Result<T> {
+        let mut slot = lock(&self.handle);
+        let result = match &*slot {
+            Some(handle) => work(handle),
+            None => self.open().and_then(|handle| work(slot.insert(handle))),
+        };
+        if matches!(result, Err(Error::Corrupt(_))) && !self.format.precious {
+            *slot = None;
+            for suffix in ["", "-wal", "-shm"] {
+                let _ = std::fs::remove_file(self.sibling(suffix));
+            }
+        }
+        result.map_err(|error| error.at(self.path.display()))
+    }
+
+    fn open(&self) -> Result<Handle> {
+        platform::harden_sqlite_locks();
+        let queue = platform::open_private(&self.sibling("-queue"))?;
+        let mut connection = in_turn(&queue, || {
+            if !self.path.exists() {
+                platform::open_private(&self.path)?;
+            }
+            let connection = self.connect()?;
+            self.check_format(&connection)?;
+            Ok(connection)
+        })?;
+        // A hook of our own also switches SQLite's automatic checkpoints off.
+        connection.wal_hook(Some(|_: &mut Wal, pages| {
+            LOG_PAGES.set(pages);
+            Ok(())
+        }))?;
+        Ok(Handle { connection, queue })
+    }
+
+    fn connect(&self) -> Result<Connection> {
+        let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+        let connection = Connection::open_with_flags(&self.path, flags)?;
+        connection.busy_timeout(BUSY_TIMEOUT)?;
+        connection.pragma_update(None, "synchronous", if self.format.precious { "NORMAL" } else { "OFF" })?;
+        Ok(connection)
+    }
+
+    fn check_format(&self, connection: &Connection) -> Result<()> {
+        let Format { version, schema, .. } = self.format;
+        match connection.pragma_query_value(None, "user_version", |row| row.get::<_, i64>(0))? {
+            0 => {
+                connection.execute_batch("PRAGMA page_size = 2048; PRAGMA journal_mode = WAL")?;
+                transact(connection, |connection| {
+                    Ok(connection.execute_batch(&format!("{schema}; PRAGMA user_version = {version}"))?)
+                })
+            }
+            found if found == version => Ok(()),
+            found => Err(Error::Store(format!(
+                "its format is {found} and this Messor reads format {version}: upgrade Messor"
+            ))),
+        }
+    }
+
+    fn sibling(&self, suffix: &str) -> PathBuf {
+        let mut name = self.path.clone().into_os_string();
+        name.push(suffix);
+        name.into()
+    }
+}
+
+impl ProcessBound for Database {
+    fn close(&self) {
+        *lock(&self.handle) = None;
+    }
+
+    fn disown(&self) {
+        self.checkpointing.store(false, Ordering::Release);
+    }
+}
+
+fn in_turn<T>(queue: &File, work: impl FnOnce() -> Result<T>) -> Result<T> {
+    struct Turn<'a>(&'a File);
+    impl Drop for Turn<'_> {
+        fn drop(&mut self) {
+            let _ = self.0.unlock();
+        }
+    }
+    while let Err(error) = queue.lock() {
+        if error.kind() != std::io::ErrorKind::Interrupted {
+            return Err(error.into());
+        }
+    }
+    let _turn = Turn(queue);
+    work()
+}
+
+/// Like rusqlite's own transactions, but with cached statements: parsing them took a fifth of a write.
+fn transact<T>(connection: &Connection, work: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
+    struct Unfinished<'a>(&'a Connection);
+    impl Drop for Unfinished<'_> {
+        fn drop(&mut self) {
+            if !self.0.is_autocommit() {
+                let _ = self.0.execute_batch("ROLLBACK");
+            }
+        }
+    }
+    connection.prepare_cached("BEGIN IMMEDIATE")?.execute([])?;
+    let _unfinished = Unfinished(connection);
+    let value = work(connection)?;
+    connection.prepare_cached("COMMIT")?.execute([])?;
+    Ok(value)
+}

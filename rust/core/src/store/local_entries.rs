@@ -1,0 +1,149 @@
+//! Cached values in a SQLite file.
+
+use super::database::{Database, Format};
+use super::fork::{self, ProcessBound};
+use super::{Capacity, Contents, Entries};
+use crate::request::Key;
+use crate::{Result, lock, platform};
+use rusqlite::{Connection, OptionalExtension};
+use rustc_hash::FxHashSet;
+use std::fs::File;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+
+/// Entries leave in the order they came, so a hit writes nothing. `bytes_before` is a running
+/// total, which gives the size of any stretch of entries without a counter to keep.
+const SCHEMA: &str = "CREATE TABLE entries(
+    id INTEGER PRIMARY KEY, key BLOB NOT NULL UNIQUE, expires REAL NOT NULL, bytes_before INTEGER NOT NULL, value BLOB NOT NULL)";
+
+/// [`Entries`] on this machine.
+pub struct LocalEntries {
+    database: Arc<Database>,
+    claims: Arc<Claims>,
+    capacity: Capacity,
+}
+
+/// A claim is a lock on one byte of a file, so it ends with its process.
+struct Claims {
+    path: PathBuf,
+    held: Mutex<(Option<File>, FxHashSet<Key>)>,
+}
+
+impl LocalEntries {
+    /// Names the file `cache.db` in `home`. Nothing is opened until it is used.
+    pub fn new(home: &Path, capacity: Capacity) -> Self {
+        Self {
+            database: Database::new(
+                home.join("cache.db"),
+                Format { version: 1, schema: SCHEMA, precious: false },
+            ),
+            claims: fork::register(Claims { path: home.join("cache.db-claims"), held: Mutex::default() }),
+            capacity,
+        }
+    }
+
+    /// Drops the oldest entries while they have expired or `(last_id, end)` is too far ahead.
+    fn evict(&self, connection: &Connection, (last_id, end): (i64, i64), now: f64) -> Result<usize> {
+        let mut oldest =
+            connection.prepare_cached("SELECT id, expires, bytes_before FROM entries ORDER BY id")?;
+        let mut rows = oldest.query([])?;
+        let mut through = None;
+        while let Some(row) = rows.next()? {
+            let (id, expires, bytes_before): (i64, f64, i64) = row.try_into()?;
+            if expires > now
+                && last_id - id < self.capacity.entries
+                && end - bytes_before <= self.capacity.bytes
+            {
+                break;
+            }
+            through = Some(id);
+        }
+        drop(rows);
+        through.map_or(Ok(0), |id| {
+            Ok(connection.prepare_cached("DELETE FROM entries WHERE id <= ?")?.execute([id])?)
+        })
+    }
+}
+
+impl Entries for LocalEntries {
+    fn get(&self, key: &Key, now: f64) -> Result<Option<Vec<u8>>> {
+        self.database.read(|connection| {
+            let mut query =
+                connection.prepare_cached("SELECT value FROM entries WHERE key = ? AND expires > ?")?;
+            Ok(query.query_row((key, now), |row| row.get(0)).optional()?)
+        })
+    }
+
+    fn put(&self, key: &Key, value: &[u8], now: f64, ttl: f64) -> Result<()> {
+        if value.len() as i64 > self.capacity.bytes {
+            return Ok(());
+        }
+        self.database.write(|connection| {
+            let (last_id, end) = newest(connection)?;
+            let mut insert =
+                connection.prepare_cached("INSERT OR REPLACE INTO entries VALUES (?, ?, ?, ?, ?)")?;
+            insert.execute((last_id + 1, key, now + ttl, end, value))?;
+            // Expiry is left to `prune`, so that no single call pays for a day's worth of it.
+            self.evict(connection, (last_id + 1, end + value.len() as i64), f64::MIN).map(drop)
+        })
+    }
+
+    fn remove(&self, key: &Key) -> Result<()> {
+        self.database.write(|connection| {
+            Ok(connection.prepare_cached("DELETE FROM entries WHERE key = ?")?.execute([key]).map(drop)?)
+        })
+    }
+
+    fn prune(&self, now: f64) -> Result<i64> {
+        let dropped = self.database.write(|connection| {
+            let expired = connection.execute("DELETE FROM entries WHERE expires <= ?", [now])?;
+            Ok(expired + self.evict(connection, newest(connection)?, now)?)
+        })?;
+        // Users prune to get disk space back, or to be rid of the text of old answers.
+        self.database
+            .in_turn(|connection| Ok(connection.execute_batch("VACUUM; PRAGMA wal_checkpoint(TRUNCATE)")?))?;
+        Ok(dropped as i64)
+    }
+
+    fn contents(&self, now: f64) -> Result<Contents> {
+        const QUERY: &str =
+            "SELECT count(*), coalesce(sum(expires <= ?), 0), coalesce(sum(length(value)), 0) FROM entries";
+        let (entries, expired, bytes) =
+            self.database.read(|connection| Ok(connection.query_row(QUERY, [now], |row| row.try_into())?))?;
+        Ok(Contents { entries, expired, bytes })
+    }
+
+    fn claim(&self, key: &Key) -> Result<bool> {
+        let (file, keys) = &mut *lock(&self.claims.held);
+        let file = match file {
+            Some(file) => file,
+            None => file.insert(platform::open_private(&self.claims.path)?),
+        };
+        Ok(!keys.contains(key) && platform::set_byte_lock(file, claim_byte(key), true) && keys.insert(*key))
+    }
+
+    fn release(&self, key: &Key) -> Result<()> {
+        if let (Some(file), keys) = &mut *lock(&self.claims.held)
+            && keys.remove(key)
+        {
+            platform::set_byte_lock(file, claim_byte(key), false);
+        }
+        Ok(())
+    }
+}
+
+impl ProcessBound for Claims {
+    fn disown(&self) {
+        *lock(&self.held) = Default::default();
+    }
+}
+
+fn newest(connection: &Connection) -> Result<(i64, i64)> {
+    let mut query = connection
+        .prepare_cached("SELECT id, bytes_before + length(value) FROM entries ORDER BY id DESC LIMIT 1")?;
+    Ok(query.query_row([], |row| row.try_into()).optional()?.unwrap_or_default())
+}
+
+fn claim_byte(key: &Key) -> u64 {
+    u128::from_le_bytes(*key) as u64
+}

@@ -1,0 +1,122 @@
+//! A journal in a SQLite file.
+
+use super::database::{Database, Format};
+use super::presence::Presence;
+use super::{Journal, Transaction};
+use crate::Result;
+use rusqlite::{Connection, OptionalExtension};
+use std::path::Path;
+use std::sync::Arc;
+use xxhash_rust::xxh3::xxh3_64;
+
+/// An event's id is its stream's number and then its position, so a stream is one range of the
+/// table and an append touches one page, with no index.
+const SCHEMA: &str = "
+    CREATE TABLE records(kind TEXT, name TEXT, value BLOB NOT NULL, PRIMARY KEY(kind, name)) WITHOUT ROWID;
+    CREATE TABLE events(id INTEGER PRIMARY KEY, event BLOB NOT NULL)";
+const POSITION_BITS: u32 = 36;
+/// A long read lets go of the connection after this many events, so that writers are not held up.
+const EVENTS_PER_READ: i64 = 4096;
+
+/// A [`Journal`] on this machine.
+pub struct LocalJournal {
+    database: Arc<Database>,
+    presence: Arc<Presence>,
+}
+
+impl LocalJournal {
+    /// Names the file `<name>.db` in `home`. Nothing is opened until it is used.
+    pub fn new(home: &Path, name: &str, precious: bool) -> Self {
+        Self {
+            database: Database::new(
+                home.join(format!("{name}.db")),
+                Format { version: 1, schema: SCHEMA, precious },
+            ),
+            presence: Presence::new(home.join("processes")),
+        }
+    }
+}
+
+impl Journal for LocalJournal {
+    fn transact(&self, change: &mut dyn FnMut(&mut dyn Transaction) -> Result<()>) -> Result<()> {
+        self.database.write(|mut connection| change(&mut connection))
+    }
+
+    fn get(&self, table: &str, name: &str) -> Result<Option<Vec<u8>>> {
+        self.database.read(|mut connection| Transaction::get(&mut connection, table, name))
+    }
+
+    fn list(&self, table: &str) -> Result<Vec<(String, Vec<u8>)>> {
+        self.database.read(|connection| {
+            let mut query = connection.prepare_cached("SELECT name, value FROM records WHERE kind = ?")?;
+            let records = query.query_map([table], |row| Ok((row.get(0)?, row.get(1)?)))?;
+            Ok(records.collect::<rusqlite::Result<_>>()?)
+        })
+    }
+
+    fn read(&self, stream: &str, after: u64, visit: &mut dyn FnMut(&[u8]) -> Result<()>) -> Result<u64> {
+        let (first, last) = id_range(stream);
+        let mut reached = first + after as i64;
+        let mut read_some = |connection: &Connection| {
+            let mut query = connection
+                .prepare_cached("SELECT id, event FROM events WHERE id > ? AND id <= ? ORDER BY id")?;
+            let mut rows = query.query([reached, last])?;
+            for _ in 0..EVENTS_PER_READ {
+                let Some(row) = rows.next()? else { return Ok(false) };
+                visit(row.get_ref(1)?.as_blob().map_err(rusqlite::Error::from)?)?;
+                reached = row.get(0)?;
+            }
+            Ok(true)
+        };
+        while self.database.read(&mut read_some)? {}
+        Ok((reached - first) as u64)
+    }
+
+    fn position(&self, stream: &str) -> Result<u64> {
+        self.database.read(|connection| Ok((last_id(connection, stream)? - id_range(stream).0) as u64))
+    }
+
+    fn presence(&self) -> Result<u64> {
+        self.presence.id()
+    }
+
+    fn is_present(&self, id: u64) -> Result<bool> {
+        self.presence.is_present(id)
+    }
+}
+
+impl Transaction for &Connection {
+    fn get(&mut self, table: &str, name: &str) -> Result<Option<Vec<u8>>> {
+        let mut query = self.prepare_cached("SELECT value FROM records WHERE kind = ? AND name = ?")?;
+        Ok(query.query_row([table, name], |row| row.get(0)).optional()?)
+    }
+
+    fn set(&mut self, table: &str, name: &str, value: Option<&[u8]>) -> Result<()> {
+        match value {
+            Some(value) => self
+                .prepare_cached("INSERT OR REPLACE INTO records VALUES (?, ?, ?)")?
+                .execute((table, name, value))?,
+            None => self
+                .prepare_cached("DELETE FROM records WHERE kind = ? AND name = ?")?
+                .execute([table, name])?,
+        };
+        Ok(())
+    }
+
+    fn append(&mut self, stream: &str, event: &[u8]) -> Result<()> {
+        self.prepare_cached("INSERT INTO events VALUES (?, ?)")?
+            .execute((last_id(self, stream)? + 1, event))?;
+        Ok(())
+    }
+}
+
+fn id_range(stream: &str) -> (i64, i64) {
+    let first = (xxh3_64(stream.as_bytes()) >> (POSITION_BITS + 1) << POSITION_BITS) as i64;
+    (first, first + ((1 << POSITION_BITS) - 1))
+}
+
+fn last_id(connection: &Connection, stream: &str) -> Result<i64> {
+    let (first, last) = id_range(stream);
+    let mut query = connection.prepare_cached("SELECT max(id) FROM events WHERE id > ? AND id <= ?")?;
+    Ok(query.query_row([first, last], |row| row.get::<_, Option<i64>>(0))?.unwrap_or(first))
+}

@@ -1,0 +1,26 @@
+//! The `messor._core` extension. It converts arguments and errors, and holds no logic.
+//!
+//! `python/messor/_core.pyi` describes what it exports.
+
+mod boundary;
+mod prompt_cache;
+mod request;
+mod spend;
+mod store;
+
+#[pyo3::pymodule]
+mod _core {
+    #[pymodule_export]
+    use crate::prompt_cache::{CachePlan, CacheRules, PromptCache};
+    #[pymodule_export]
+    use crate::request::{Request, caller_scope, count_tokens};
+    #[pymodule_export]
+    use crate::spend::{Budgets, ledger_rows, ledger_totals};
+    #[pymodule_export]
+    use crate::store::{Entries, Journal, after_fork, before_fork, home, load_settings};
+
+    #[pymodule_export]
+    const VERSION: &str = env!("CARGO_PKG_VERSION");
+    #[pymodule_export]
+    const IS_DEBUG_BUILD: bool = cfg!(debug_assertions);
+}

@@ -1,0 +1,106 @@
+use crate::boundary::{detached, raised};
+use messor_core::request::{self, Edits, Key, Lifetime};
+use messor_core::tokens;
+use pyo3::prelude::*;
+use pyo3::types::{PyBytes, PyDict};
+use std::sync::Arc;
+
+/// Below this size, scanning takes less time than getting the GIL back from another thread.
+const DETACH_BYTES: usize = 1 << 20;
+
+#[pyfunction]
+pub fn caller_scope(url: &str, headers: Vec<(Bound<PyBytes>, Bound<PyBytes>)>) -> Key {
+    request::caller_scope(url, headers.iter().map(|(name, value)| (name.as_bytes(), value.as_bytes())))
+}
+
+#[pyfunction]
+pub fn count_tokens(py: Python, text: &str) -> PyResult<usize> {
+    detached(py, || Ok(tokens::count(text)))
+}
+
+#[pyclass(frozen)]
+pub struct Request(pub Arc<request::Request>);
+
+#[pymethods]
+impl Request {
+    #[new]
+    fn new(py: Python, body: &[u8]) -> PyResult<Self> {
+        let scan = || request::Request::scan(body.to_vec());
+        Ok(Self(Arc::new(if body.len() < DETACH_BYTES {
+            scan().map_err(raised)?
+        } else {
+            detached(py, scan)?
+        })))
+    }
+
+    fn field(&self, name: &str) -> Option<&[u8]> {
+        self.0.field(name)
+    }
+
+    fn options(&self) -> Vec<u8> {
+        self.0.options()
+    }
+
+    fn key(&self, scope: Key, repeat: u64) -> Key {
+        self.0.key(&scope, repeat)
+    }
+
+    fn count_tokens(&self, py: Python) -> PyResult<usize> {
+        detached(py, || Ok(self.0.count_tokens(tokens::count)))
+    }
+
+    #[pyo3(signature = (fields, marks = Vec::new(), text_type = "text"))]
+    fn edit(
+        &self,
+        fields: &Bound<PyDict>,
+        marks: Vec<(usize, Bound<PyBytes>)>,
+        text_type: &str,
+    ) -> PyResult<Vec<u8>> {
+        let mut edits = Edits::new(&self.0);
+        marks.iter().for_each(|(block, member)| edits.mark(*block, member.as_bytes(), text_type));
+        for (name, value) in fields {
+            edits.set_field(name.extract()?, value.extract()?);
+        }
+        Ok(edits.apply())
+    }
+
+    #[getter]
+    fn text_bytes(&self) -> usize {
+        self.0.text_bytes()
+    }
+
+    #[getter]
+    fn prompt_bytes(&self) -> usize {
+        self.0.prompt_bytes()
+    }
+
+    #[getter]
+    fn images(&self) -> usize {
+        self.0.traits.images
+    }
+
+    #[getter]
+    fn files(&self) -> usize {
+        self.0.traits.files
+    }
+
+    #[getter]
+    fn refers_outside(&self) -> bool {
+        self.0.traits.refers_outside
+    }
+
+    #[getter]
+    fn hosted_tools(&self) -> bool {
+        self.0.traits.hosted_tools
+    }
+
+    #[getter]
+    fn long_markers(&self) -> bool {
+        self.0.traits.markers > 0 && self.0.blocks.iter().any(|block| block.marker == Some(Lifetime::Long))
+    }
+
+    #[getter]
+    fn markers(&self) -> usize {
+        self.0.traits.markers
+    }
+}

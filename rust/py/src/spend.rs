@@ -1,0 +1,107 @@
+use crate::boundary::{Data, detached, from_python, to_python};
+use crate::store::Journal;
+use messor_core::budget::{self, Amount, Limit, Need, Standing, Verdict};
+use messor_core::ledger::{Dimension, Filter, Row};
+use pyo3::prelude::*;
+use pyo3::pybacked::PyBackedStr;
+
+type Call = (f64, PyBackedStr, Vec<u64>, PyBackedStr, PyBackedStr, PyBackedStr, PyBackedStr);
+type Reservation<'py> = (&'static str, Bound<'py, PyAny>, i64);
+
+#[pyclass(frozen)]
+pub struct Budgets(budget::Budgets);
+
+#[pymethods]
+impl Budgets {
+    #[new]
+    fn new(journal: &Journal) -> Self {
+        Self(budget::Budgets(journal.0.clone()))
+    }
+
+    fn reserve<'py>(
+        &self,
+        py: Python<'py>,
+        call: Call,
+        limits: Vec<(String, Option<i64>, Option<i64>)>,
+        need: (i64, i64, i64, i64, i64, i64, bool),
+        patient: bool,
+    ) -> PyResult<Option<Reservation<'py>>> {
+        let (at, run, visits, tool, key, api, model) = call;
+        let row =
+            Row { at, run: &run, visits, tool: &tool, key: &key, api: &api, model: &model, ..Row::default() };
+        let limits: Vec<_> =
+            limits.into_iter().map(|(name, nanos, tokens)| (name, Limit { nanos, tokens })).collect();
+        let (nanos, tokens, picos_per_output, tokens_per_output, least_output, most_output, priced) = need;
+        let need = Need {
+            fixed: Amount { nanos, tokens },
+            picos_per_output,
+            tokens_per_output,
+            least_output,
+            most_output,
+            priced,
+        };
+        Ok(Some(match detached(py, || self.0.reserve(&row, &limits, &need, patient))? {
+            Verdict::Free => return Ok(None),
+            Verdict::Held(hold, output) => ("held", to_python(py, &hold)?, output),
+            Verdict::Wait(account) => ("wait", to_python(py, &account)?, 0),
+            Verdict::Refused(account) => ("refused", to_python(py, &account)?, 0),
+            Verdict::Unpriced(account) => ("unpriced", to_python(py, &account)?, 0),
+        }))
+    }
+
+    fn settle<'py>(
+        &self,
+        py: Python<'py>,
+        hold: Option<&str>,
+        row: &[u8],
+        nanos: i64,
+        tokens: i64,
+        now: f64,
+    ) -> Data<'py> {
+        to_python(py, &detached(py, || self.0.settle(hold, row, Amount { nanos, tokens }, now))?)
+    }
+
+    fn cancel(&self, py: Python, hold: &str) -> PyResult<()> {
+        detached(py, || self.0.cancel(hold))
+    }
+
+    fn reap(&self, py: Python, now: f64) -> PyResult<bool> {
+        detached(py, || self.0.reap(now))
+    }
+
+    fn standing<'py>(&self, py: Python<'py>) -> Data<'py> {
+        to_python(py, &detached(py, || self.0.standing())?)
+    }
+
+    fn define(&self, py: Python, name: &str, budget: &Bound<PyAny>) -> PyResult<()> {
+        let budget: Option<Standing> = from_python(budget)?;
+        detached(py, || self.0.define(name, budget.as_ref()))
+    }
+
+    fn account<'py>(&self, py: Python<'py>, name: &str, now: f64) -> Data<'py> {
+        to_python(py, &detached(py, || self.0.account(name, now))?)
+    }
+
+    fn reset(&self, py: Python, name: &str) -> PyResult<()> {
+        detached(py, || self.0.reset(name))
+    }
+}
+
+#[pyfunction]
+pub fn ledger_rows(py: Python, journal: &Journal, filter: &Bound<PyAny>) -> PyResult<Vec<Vec<u8>>> {
+    let filter: Filter = from_python(filter)?;
+    let mut rows = Vec::new();
+    detached(py, || filter.read(&*journal.0, |_, event| rows.push(event.to_vec())))?;
+    Ok(rows)
+}
+
+#[pyfunction]
+pub fn ledger_totals(
+    py: Python,
+    journal: &Journal,
+    filter: &Bound<PyAny>,
+    dimensions: &Bound<PyAny>,
+) -> PyResult<Vec<u8>> {
+    let (filter, dimensions): (Filter, Vec<Dimension>) = (from_python(filter)?, from_python(dimensions)?);
+    detached(py, || Ok(messor_core::store::encode(&filter.totals(&*journal.0, &dimensions)?)))
+}

@@ -1,0 +1,120 @@
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+from messor import state
+from messor.cli import main
+from messor.spend import ledger
+from upstream import Upstream
+
+settings.register_profile(
+    "quick",
+    max_examples=150,
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=[HealthCheck.function_scoped_fixture],
+)
+settings.load_profile("quick")
+
+DATA = Path(os.environ.get("MESSOR_DATA", Path(__file__).parents[2] / "shared" / "data")).resolve()
+PRICES = """
+[models.model-a]
+input_usd = 2
+output_usd = 10
+cache_read_usd = 0.20
+cache_write_usd = 2.50
+cache_write_1h_usd = 4
+long_context = { above_tokens = 200_000, input_usd = 4, cache_read_usd = 0.40, output_usd = 15 }
+
+[models.model-o]
+input_usd = 1
+cache_read_usd = 0.25
+output_usd = 8
+"""
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    """Every test gets its own home, state folder and project, and none of the machine's keys."""
+    for name in os.environ:
+        if name.upper().endswith("_PROXY") or name.startswith(
+            ("MESSOR_", "OPENAI_", "ANTHROPIC_", "GOOGLE_", "GEMINI_", "CLAUDE", "CODEX", "XDG_")
+        ):
+            monkeypatch.delenv(name)
+    project = tmp_path / "project"
+    project.mkdir()
+    (project / "messor.toml").write_text(PRICES)
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("MESSOR_HOME", str(tmp_path / "state"))
+    monkeypatch.chdir(project)
+    yield tmp_path / "state"
+    state._stores.clear()
+
+
+@pytest.fixture
+def upstream():
+    server = Upstream()
+    yield server
+    server.close()
+
+
+@pytest.fixture
+def rows():
+    return lambda: ledger.rows(state.load()[0])
+
+
+@pytest.fixture
+def data():
+    if not DATA.is_dir():
+        pytest.skip("set MESSOR_DATA to the folder of public data sets")
+    return DATA
+
+
+@pytest.fixture
+def cli(capsys):
+    """Runs a command and gives its output, parsed under --json, or its error if it is to fail."""
+
+    def run(*arguments, status=0):
+        capsys.readouterr()
+        try:
+            code = main([str(argument) for argument in arguments])
+        except SystemExit as stop:
+            code = stop.code
+        output = capsys.readouterr()
+        assert code == status, output
+        return (
+            json.loads(output.out)
+            if "--json" in arguments and output.out
+            else output.err
+            if status
+            else output.out
+        )
+
+    return run
+
+
+@pytest.fixture
+def python():
+    """Starts a script in a process of its own."""
+    started = []
+
+    def start(script, *arguments):
+        started.append(
+            subprocess.Popen(
+                [sys.executable, "-c", script, *map(str, arguments)],
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                text=True,
+            )
+        )
+        return started[-1]
+
+    yield start
+    for process in started:
+        process.kill()
+        process.communicate()
