@@ -10,18 +10,26 @@ if TYPE_CHECKING:
     from messor.errors import MessorWarning as MessorWarning
     from messor.errors import StoreError as StoreError
     from messor.proof.receipt import Receipt as Receipt
+    from messor.routing.cascade import Draft as Draft
+    from messor.routing.local import discover as discover
+    from messor.routing.models import Model as Model
+    from messor.routing.router import Router as Router
     from messor.sdk.run import Run as Run
     from messor.sdk.run import run as run
     from messor.sdk.wrap import wrap as wrap
 
 _MODULES = {
     "BudgetExceeded": "errors",
+    "Draft": "routing.cascade",
     "InputError": "errors",
     "MessorError": "errors",
     "MessorWarning": "errors",
+    "Model": "routing.models",
     "Receipt": "proof.receipt",
+    "Router": "routing.router",
     "Run": "sdk.run",
     "StoreError": "errors",
+    "discover": "routing.local",
     "run": "sdk.run",
     "wrap": "sdk.wrap",
 }

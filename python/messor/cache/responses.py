@@ -36,7 +36,9 @@ class ResponseCache:
         self._store = store
         self._ttl = settings["cache_ttl_seconds"]
         max_bytes = int(settings["cache_max_mb"] * 1e6)
-        self.entries = store.part(_core.Entries, store.home, max_bytes, settings["cache_max_entries"])
+        self.entries = store.part(
+            _core.Entries, store.home, "cache", max_bytes, settings["cache_max_entries"]
+        )
 
     def get(self, key: bytes, now: float) -> Stored | None:
         try:

@@ -9,6 +9,7 @@ from messor.calls.apis.base import Api, Options
 from messor.calls.steps import Headers
 from messor.runs.scope import Scope
 from messor.spend.ledger import Row, Status
+from messor.spend.usage import Usage
 
 
 class Call(Struct):
@@ -27,6 +28,8 @@ class Call(Struct):
     at: float
     notes: list[str]
     keeps_answer: bool = False
+    rebase: Callable[[Usage, int | None], int | None] | None = None
+    """Corrects the baseline for a step that changed the request. It gets the unaided usage and its cost."""
 
     def row(self, status: Status = "ok") -> Row:
         scope = self.scope

@@ -59,6 +59,10 @@ class Engine:
             )
         return card
 
+    def add_models(self, models: Mapping[str, Mapping[str, Any]]) -> None:
+        self.catalogue = Catalogue(self.store, {**self.catalogue.models, **models})
+        self._cards.clear()
+
     def record(self, row: Row, hold: str | None = None) -> None:
         """Writes a ledger row, and settles its hold with it."""
         tokens = row.usage.prompt + row.usage.output

@@ -26,6 +26,8 @@ class Metered(Struct):
     body: bytes | None = None
     """The whole answer, if it ended well and may be given again."""
     warm_baseline: int | None = None
+    id: str | None = None
+    """The id under which the provider keeps the response."""
 
 
 class Meter:
@@ -74,15 +76,19 @@ class Meter:
         row.baseline = row.cost if unaided is usage else listing.cost(unaided, tier)
         if reading.extra_calls or reading.premium != 1 or reading.reported_usd is not None:
             self._add_charges(row, tier)
+        if call.rebase:
+            row.baseline = call.rebase(unaided, row.baseline)
         if plan and reading.usage:
             self._learn_prefix(plan, row, listing)
         if reading.id and reading.usage:
             self.engine.context_tokens[reading.id] = usage.prompt + usage.output
         self._record(row)
         if not (call.keeps_answer and reading.finished and row.status == "ok"):
-            return Metered(row)
+            return Metered(row, id=reading.id)
         repeated = when_repeated(unaided, rules)
-        return Metered(row, body, row.baseline if repeated is unaided else listing.cost(repeated, tier))
+        return Metered(
+            row, body, row.baseline if repeated is unaided else listing.cost(repeated, tier), reading.id
+        )
 
     def _estimate(self) -> Usage:
         usage = self.reading.usage or Usage(self.call.request.text_bytes // BYTES_PER_TOKEN)

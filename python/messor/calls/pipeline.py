@@ -1,4 +1,4 @@
-"""read -> cache -> shape -> reserve -> send -> meter -> ledger"""
+"""read -> cache -> route -> shape -> reserve -> send -> meter -> ledger"""
 
 from collections.abc import Callable
 
@@ -12,8 +12,10 @@ from messor.calls.engine import Engine
 from messor.calls.meter import Metered
 from messor.calls.reserve import refuse, try_reserve
 from messor.calls.reuse import Reuse
+from messor.calls.route import Route
 from messor.calls.steps import Answer, Headers, Reply, Send, Steps
 from messor.errors import InputError
+from messor.routing.router import Router
 from messor.runs.scope import Scope
 
 CACHE_MODES = ("auto", "replay", "off")
@@ -22,11 +24,18 @@ _EMPTY = _core.Request(b"{}")
 
 
 class Pipeline:
-    def __init__(self, engine: Engine, cache: str | None = None) -> None:
+    def __init__(self, engine: Engine, cache: str | None = None, router: Router | None = None) -> None:
         if cache is not None and cache not in CACHE_MODES:
             raise InputError(f"cache must be one of {', '.join(map(repr, CACHE_MODES))}, not {cache!r}")
         self.engine = engine
         self._reuse = Reuse(engine, "off" if engine.observe else cache or engine.settings["cache"])
+        if router is not None and not isinstance(router, Router):
+            raise InputError(f"router must be a messor.Router, not {type(router).__name__}")
+        self._routes: dict[str, Route] = {}
+        if router:
+            self._routes = dict.fromkeys(
+                ("messor/auto", f"messor/{router.name}"), Route(engine, router, self._send)
+            )
 
     def handle(
         self,
@@ -44,11 +53,22 @@ class Pipeline:
             options = api.options(request, url)
         except (InputError, DecodeError, UnicodeDecodeError) as error:
             call = Call(api, url, origin, headers, body, _EMPTY, Options(""), scope, caller, worker, now, [])
-            return self._pass_unread(call, str(error))
+            return (yield from self._pass_unread(call, str(error)))
         call = Call(api, url, origin, headers, body, request, options, scope, caller, worker, now, [])
-        return self._reuse.answer(call, self._fetch) if self._reuse.applies(call) else self._fetch(call)
+        fetch, variant = self._send, ""
+        if options.model.startswith("messor/"):
+            route = self._route(options.model)
+            fetch, variant = route.answer, route.variant
+        return (
+            yield from self._reuse.answer(call, fetch, variant) if self._reuse.applies(call) else fetch(call)
+        )
 
-    def _fetch(self, call: Call) -> Steps[Answer]:
+    def _route(self, model: str) -> Route:
+        if model not in self._routes:
+            self._routes[model] = Route(self.engine, Router.named(model.removeprefix("messor/")), self._send)
+        return self._routes[model]
+
+    def _send(self, call: Call) -> Steps[Answer]:
         return attempt(self.engine, call)
 
     def _pass_unread(self, call: Call, cause: str) -> Steps[Answer]:

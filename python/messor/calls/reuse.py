@@ -4,6 +4,7 @@ import gc
 from collections.abc import Callable
 from functools import partial
 
+from messor._core import caller_scope
 from messor.bounded import Recent
 from messor.cache.responses import MAX_ANSWER_BYTES, Stored
 from messor.calls.call import Call
@@ -31,13 +32,15 @@ class Reuse:
             self._mode != "off" and (options.repeatable or self._mode == "replay") and not depends_on_outside
         )
 
-    def answer(self, call: Call, fetch: Callable[[Call], Steps[Answer]]) -> Steps[Answer]:
-        key = first_key = call.request.key(call.caller, 0)
+    def answer(self, call: Call, fetch: Callable[[Call], Steps[Answer]], variant: str) -> Steps[Answer]:
+        """`variant` describes whatever `fetch` does that could change the answer."""
+        caller = caller_scope(variant, [(b"caller", call.caller)]) if variant else call.caller
+        key = first_key = call.request.key(caller, 0)
         repeats = None
         if not call.options.repeatable:
             repeats = call.scope.visits[-1].repeats if call.scope.visits else self._repeats_outside_runs
             repeat = repeats[first_key] = repeats.get(first_key, 0) + 1
-            key = call.request.key(call.caller, repeat)
+            key = call.request.key(caller, repeat)
         stored = self._cache.get(key, call.at)
         claimed = stored is None and (self._cache.claim(key) or (yield from self._await_claim(call, key)))
         if claimed:

@@ -46,6 +46,8 @@ class Answer(Struct):
     metered: Metered | None = None
     tap: Tap | None = None
     """Every chunk of an open stream goes through this, and it is closed with the stream."""
+    model: str = ""
+    """The model that a router chose."""
 
     def when_metered(self, action: Callable[[Metered], None]) -> None:
         if self.tap:

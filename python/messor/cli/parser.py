@@ -27,6 +27,8 @@ COMMANDS = {
     "replay": "push recorded runs through Messor against a simulated provider",
     "budget": "set, check and reset standing budgets",
     "cache": "inspect and empty the response cache",
+    "route": "explain which model a prompt goes to, or show the worker slots",
+    "models": "show the models' health and outcomes, and find local ones",
 }
 
 

@@ -27,9 +27,11 @@ class Visit:
     def __init__(self, visit_id: int | None = None) -> None:
         self.id = int.from_bytes(os.urandom(7)) if visit_id is None else visit_id
         self.repeats: Recent[bytes, int] = Recent()
+        self.awaited: Recent[object, None] = Recent()
         self.lessons: deque[list[Callable[[float], None]]] = deque(maxlen=MAX_LESSONS)
 
     def teach(self, score: float) -> None:
+        self.awaited.clear()
         while self.lessons:
             lesson = self.lessons.popleft()
             if lesson:
@@ -45,14 +47,18 @@ class Scope(Struct, frozen=True):
     visit_ids: tuple[int, ...] = ()
     tool: str = ""
     key: str = ""
+    task_type: str = ""
     limits: tuple[Limit, ...] = ()
 
-    def with_run(self, name: str, budget_usd: float | None, budget_tokens: int | None) -> Scope:
+    def with_run(
+        self, name: str, budget_usd: float | None, budget_tokens: int | None, task_type: str | None = None
+    ) -> Scope:
         path = f"{self.run}/{checked_name(name, 'run')}" if self.run else checked_name(name, "run")
         visit = Visit()
         return structs.replace(
             self,
             run=path,
+            task_type=self.task_type if task_type is None else checked_name(task_type, "task type"),
             visits=(*self.visits, visit),
             visit_ids=(*self.visit_ids, visit.id),
             limits=self._with_limit(f"run:{path}", budget_usd, budget_tokens),
@@ -62,8 +68,15 @@ class Scope(Struct, frozen=True):
         account = f"tool:{checked_name(name, 'tool')}@{self.run}"
         return structs.replace(self, tool=name, limits=self._with_limit(account, budget_usd, budget_tokens))
 
-    def await_outcome(self, learn: Callable[[float], None]) -> None:
-        """Has `learn` called with the first outcome given to this run or to one around it."""
+    def await_outcome(self, learn: Callable[[float], None], once: object = None) -> None:
+        """Has `learn` called with the first outcome given to this run or to one around it.
+
+        Of the lessons of a run that have the same `once`, only the first is kept.
+        """
+        if once is not None and self.visits:
+            if once in self.visits[-1].awaited:
+                return
+            self.visits[-1].awaited[once] = None
         lesson = [learn]
         for visit in self.visits:
             visit.lessons.append(lesson)

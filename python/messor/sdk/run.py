@@ -78,12 +78,19 @@ class Run(_Block):
         return Receipt.read(self._store, self.name, after=self._start, visit=self._scope.visit_ids[-1])
 
 
-def run(name: str | None = None, *, budget_usd: float | None = None, budget_tokens: int | None = None) -> Run:
+def run(
+    name: str | None = None,
+    *,
+    budget_usd: float | None = None,
+    budget_tokens: int | None = None,
+    task_type: str | None = None,
+) -> Run:
     """Starts a run, for use in `with` or `async with`. Runs nest.
 
     A budget belongs to the run's name: every thread and process that uses the name shares it, and a
-    restart does not refill it. With no name, the run gets one of its own.
+    restart does not refill it. With no name, the run gets one of its own. A router keeps its
+    estimates apart for each `task_type`.
     """
     inherit.install()
     name = f"run-{os.urandom(6).hex()}" if name is None else name
-    return Run(state.load()[0], CURRENT.get().with_run(name, budget_usd, budget_tokens))
+    return Run(state.load()[0], CURRENT.get().with_run(name, budget_usd, budget_tokens, task_type))

@@ -11,6 +11,7 @@ from messor import state
 from messor.calls.engine import Engine
 from messor.calls.pipeline import Pipeline
 from messor.errors import InputError, MessorError
+from messor.routing.router import Router
 from messor.sdk.transport import AsyncTransport, Translate, Transport
 
 Client = TypeVar("Client")
@@ -19,7 +20,11 @@ _SDK_ERRORS = {"openai": "OpenAIError", "anthropic": "AnthropicError"}
 
 
 def wrap(
-    client: Client, *, cache: Literal["auto", "replay", "off"] | None = None, observe: bool = False
+    client: Client,
+    *,
+    cache: Literal["auto", "replay", "off"] | None = None,
+    router: Router | None = None,
+    observe: bool = False,
 ) -> Client:
     """Returns a copy of an openai, anthropic or google-genai client whose calls go through Messor.
 
@@ -28,9 +33,10 @@ def wrap(
     Args:
         cache: Which answers are reused. "auto" reuses those that were asked to be repeatable;
             "replay" reuses any, so that a rerun is free.
+        router: Serves the calls that ask for `model="messor/auto"`.
         observe: Meter calls and enforce budgets, but neither cache nor add cache markers.
     """
-    return attach(client, Pipeline(Engine(*state.load(), observe=observe), cache))
+    return attach(client, Pipeline(Engine(*state.load(), observe=observe), cache, router))
 
 
 def attach(client: Client, pipeline: Pipeline) -> Client:

@@ -12,6 +12,7 @@ pub mod ledger;
 mod platform;
 pub mod prompt_cache;
 pub mod request;
+pub mod routing;
 pub mod settings;
 pub mod store;
 pub mod tokens;

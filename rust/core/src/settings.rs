@@ -33,6 +33,20 @@ struct Settings {
     budget_wait_seconds: Option<Quantity>,
     #[serde(default)]
     models: BTreeMap<String, Model>,
+    #[serde(default)]
+    pools: BTreeMap<String, Pool>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Pool {
+    models: Vec<String>,
+    quality: Option<Quantity>,
+    cascade: Option<toml::Value>,
+    fallback: Option<String>,
+    baseline: Option<String>,
+    slots: Option<u32>,
+    limit_concurrency: Option<bool>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -49,6 +63,10 @@ struct Model {
     context_tokens: Option<u32>,
     max_output_tokens: Option<u32>,
     local: Option<bool>,
+    tier: Option<String>,
+    tools: Option<bool>,
+    images: Option<bool>,
+    promote_to: Option<String>,
     base_url: Option<String>,
     api_key_env: Option<String>,
 }

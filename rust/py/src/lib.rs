@@ -5,6 +5,7 @@
 mod boundary;
 mod prompt_cache;
 mod request;
+mod routing;
 mod spend;
 mod store;
 
@@ -14,6 +15,8 @@ mod _core {
     use crate::prompt_cache::{CachePlan, CacheRules, PromptCache};
     #[pymodule_export]
     use crate::request::{Request, caller_scope, count_tokens};
+    #[pymodule_export]
+    use crate::routing::{Choice, Features, Router};
     #[pymodule_export]
     use crate::spend::{Budgets, ledger_rows, ledger_totals};
     #[pymodule_export]

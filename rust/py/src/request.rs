@@ -45,6 +45,18 @@ impl Request {
         self.0.key(&scope, repeat)
     }
 
+    fn turn_keys(&self, scope: Key, earlier: usize) -> Vec<Key> {
+        self.0.turn_keys(&scope, earlier)
+    }
+
+    fn task_text(&self) -> String {
+        self.0.task_text()
+    }
+
+    fn has_reasoning(&self) -> bool {
+        self.0.has_reasoning()
+    }
+
     fn count_tokens(&self, py: Python) -> PyResult<usize> {
         detached(py, || Ok(self.0.count_tokens(tokens::count)))
     }

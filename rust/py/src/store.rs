@@ -64,8 +64,8 @@ pub struct Entries(Box<dyn store::Entries>);
 #[pymethods]
 impl Entries {
     #[new]
-    fn new(home: PathBuf, max_bytes: i64, max_entries: i64) -> Self {
-        Self(Box::new(LocalEntries::new(&home, Capacity { bytes: max_bytes, entries: max_entries })))
+    fn new(home: PathBuf, name: &str, max_bytes: i64, max_entries: i64) -> Self {
+        Self(Box::new(LocalEntries::new(&home, name, Capacity { bytes: max_bytes, entries: max_entries })))
     }
 
     fn get(&self, py: Python, key: Key, now: f64) -> PyResult<Option<Vec<u8>>> {

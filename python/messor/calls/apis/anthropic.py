@@ -24,6 +24,7 @@ class _Options(Struct):
     model: ModelName
     max_tokens: Count = None
     temperature: float | None = None
+    stream: bool | None = None
     speed: str | None = None
     inference_geo: str | None = None
     container: object = None
@@ -102,6 +103,7 @@ class Messages(Api):
             stateful=hidden_input or bool(sent.container) or sent.max_tokens == 0,
             hosted_tools=bool(sent.mcp_servers),
             hidden_input=hidden_input,
+            streamed=bool(sent.stream),
             premium=_US_PREMIUM if sent.inference_geo == "us" else 1.0,
         )
 

@@ -30,6 +30,7 @@ class Options(Struct, gc=False):
     hidden_input: bool = False
     """Part of its prompt is kept by the provider."""
     previous_id: str | None = None
+    streamed: bool = False
     hides_usage: bool = False
     """It is a stream that will report no usage unless that is asked for."""
     premium: float = 1.0

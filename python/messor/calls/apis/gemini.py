@@ -79,6 +79,7 @@ class GenerateContent(Api):
             repeatable=config.temperature == 0 or config.seed is not None,
             stateful=bool(sent.cachedcontent),
             hidden_input=bool(sent.cachedcontent),
+            streamed=":streamGenerateContent" in url,
             media_output=any(modality.upper() != "TEXT" for modality in config.responsemodalities or ()),
         )
 

@@ -68,6 +68,7 @@ class Chat(Api):
             repeatable=sent.temperature == 0 or sent.seed is not None,
             stateful=bool(sent.store),
             hosted_tools=searches or bool(sent.plugins),
+            streamed=bool(sent.stream),
             hides_usage=bool(sent.stream) and not (sent.stream_options and sent.stream_options.include_usage),
             media_output=bool(sent.modalities) and sent.modalities != ["text"],
         )

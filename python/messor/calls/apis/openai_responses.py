@@ -43,6 +43,7 @@ class _Options(Struct):
     previous_response_id: str | None = None
     conversation: object = None
     prompt: object = None
+    stream: bool | None = None
     background: bool | None = None
     prompt_cache_options: _CacheOptions | None = None
 
@@ -103,6 +104,7 @@ class Responses(Api):
             repeatable=sent.temperature == 0,
             stateful=hidden_input or bool(sent.background or warms_up),
             hidden_input=hidden_input,
+            streamed=bool(sent.stream),
             previous_id=sent.previous_response_id,
         )
 

@@ -3,6 +3,7 @@
 //! All four APIs put tools, then a system prompt, then messages in front of the model. A
 //! [`Request`] lists those as [`Block`]s, each with a hash of everything up to it.
 
+mod conversation;
 mod edit;
 mod key;
 mod scan;

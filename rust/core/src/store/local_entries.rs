@@ -30,14 +30,17 @@ struct Claims {
 }
 
 impl LocalEntries {
-    /// Names the file `cache.db` in `home`. Nothing is opened until it is used.
-    pub fn new(home: &Path, capacity: Capacity) -> Self {
+    /// Names the file `<name>.db` in `home`. Nothing is opened until it is used.
+    pub fn new(home: &Path, name: &str, capacity: Capacity) -> Self {
         Self {
             database: Database::new(
-                home.join("cache.db"),
+                home.join(format!("{name}.db")),
                 Format { version: 1, schema: SCHEMA, precious: false },
             ),
-            claims: fork::register(Claims { path: home.join("cache.db-claims"), held: Mutex::default() }),
+            claims: fork::register(Claims {
+                path: home.join(format!("{name}.db-claims")),
+                held: Mutex::default(),
+            }),
             capacity,
         }
     }

@@ -76,6 +76,13 @@ impl Journal for LocalJournal {
         self.database.read(|connection| Ok((last_id(connection, stream)? - id_range(stream).0) as u64))
     }
 
+    fn trim(&self, stream: &str, through: u64) -> Result<()> {
+        let first = id_range(stream).0;
+        let delete = "DELETE FROM events WHERE id > ? AND id <= ?";
+        self.database
+            .write(|connection| Ok(connection.execute(delete, [first, first + through as i64]).map(drop)?))
+    }
+
     fn presence(&self) -> Result<u64> {
         self.presence.id()
     }

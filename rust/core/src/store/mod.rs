@@ -39,6 +39,8 @@ pub trait Journal: Send + Sync {
     fn read(&self, stream: &str, after: u64, visit: &mut dyn FnMut(&[u8]) -> Result<()>) -> Result<u64>;
     /// The position of a stream's last event.
     fn position(&self, stream: &str) -> Result<u64>;
+    /// Drops a stream's events up to a position, which must lie before its last event.
+    fn trim(&self, stream: &str, through: u64) -> Result<()>;
     /// An id for this process, which others can test with [`Journal::is_present`].
     fn presence(&self) -> Result<u64>;
     /// Whether the process with this id still runs.

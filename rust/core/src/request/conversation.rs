@@ -1,0 +1,44 @@
+//! A request as one turn of a conversation.
+
+use super::{Block, Key, Kind, Request, Section, key};
+
+impl Request {
+    /// A block's text, decoded.
+    pub fn text_of(&self, block: &Block) -> String {
+        block.text.clone().and_then(|text| serde_json::from_slice(&self.body[text]).ok()).unwrap_or_default()
+    }
+
+    /// The text that states the task: what the user said before the model first spoke.
+    pub fn task_text(&self) -> String {
+        let opening = self.messages().take_while(|block| !block.from_model);
+        opening
+            .filter(|block| block.kind == Kind::Text)
+            .map(|block| self.text_of(block))
+            .collect::<Vec<_>>()
+            .join("\n")
+    }
+
+    /// Whether it holds reasoning that only the model which wrote it can take back.
+    pub fn has_reasoning(&self) -> bool {
+        let is_signed =
+            |block: &Block| memchr::memmem::find(&self.body[block.span.clone()], b"ignature\":").is_some();
+        self.messages().any(|block| block.kind == Kind::Thinking || (block.from_model && is_signed(block)))
+    }
+
+    /// Keys for this turn and for up to `earlier` turns before it, latest first. An earlier turn's
+    /// key is the one that its own request had.
+    pub fn turn_keys(&self, scope: &Key, earlier: usize) -> Vec<Key> {
+        let turn_ends = self
+            .blocks
+            .windows(2)
+            .rev()
+            .filter(|pair| pair[1].from_model && !pair[0].from_model)
+            .map(|pair| &pair[0]);
+        let ends = self.blocks.last().into_iter().chain(turn_ends.take(earlier));
+        ends.map(|block| key::digest([scope.as_slice(), &block.prefix.to_le_bytes()].into_iter())).collect()
+    }
+
+    fn messages(&self) -> impl Iterator<Item = &Block> {
+        self.blocks.iter().filter(|block| block.section == Section::Messages)
+    }
+}

@@ -1,0 +1,142 @@
+//! Ridge regression from a prompt's words and shape to several values at once.
+
+use super::Features;
+use super::features::{BUCKETS, SHAPES};
+
+const STEPS: usize = 12;
+
+/// Which row of the weights each word has. Only words that were seen get one, so a small fit is quick.
+pub(super) struct Vocabulary {
+    slots: Vec<u16>,
+    size: usize,
+    centre: [f32; SHAPES],
+}
+
+/// A prompt as the sparse input of a fit.
+pub(super) struct Input {
+    shape: [f32; SHAPES],
+    slots: Vec<u16>,
+    word_value: f32,
+}
+
+/// One column of weights for each value.
+pub(super) struct Weights {
+    columns: usize,
+    values: Vec<f32>,
+}
+
+impl Vocabulary {
+    pub fn new<'a>(prompts: impl ExactSizeIterator<Item = &'a Features>) -> Self {
+        let share = 1.0 / prompts.len().max(1) as f32;
+        let mut vocabulary = Self { slots: vec![0; BUCKETS], size: SHAPES, centre: [0.0; SHAPES] };
+        for prompt in prompts {
+            add_scaled(&mut vocabulary.centre, &prompt.shape(), share);
+            for bucket in prompt.buckets() {
+                if vocabulary.slots[bucket] == 0 {
+                    vocabulary.slots[bucket] = vocabulary.size as u16;
+                    vocabulary.size += 1;
+                }
+            }
+        }
+        vocabulary
+    }
+
+    pub fn input(&self, prompt: &Features) -> Input {
+        let mut shape = prompt.shape();
+        add_scaled(&mut shape, &self.centre, -1.0);
+        let mut slots = Vec::with_capacity(prompt.buckets().len());
+        slots.extend(prompt.buckets().map(|bucket| self.slots[bucket]).filter(|&slot| slot != 0));
+        Input { shape, slots, word_value: (prompt.buckets().len().max(1) as f32).sqrt().recip() }
+    }
+}
+
+impl Weights {
+    /// Fits by conjugate gradients. A target of NaN is missing. There is one penalty for each column.
+    pub fn fit(vocabulary: &Vocabulary, samples: &[(&Input, &[f32])], penalties: &[f32]) -> Self {
+        let columns = penalties.len();
+        let zero = || Self { columns, values: vec![0.0; vocabulary.size * columns] };
+        let (mut weights, mut residual) = (zero(), zero());
+        let mut scratch = vec![0.0; columns];
+        for (input, targets) in samples {
+            scratch
+                .iter_mut()
+                .zip(*targets)
+                .for_each(|(value, target)| *value = if target.is_nan() { 0.0 } else { *target });
+            residual.scatter(input, &scratch);
+        }
+        let mut direction = Self { columns, values: residual.values.clone() };
+        let mut error = residual.dot(&residual);
+        let ratios = |above: &[f32], below: &[f32]| -> Vec<f32> {
+            above.iter().zip(below).map(|(a, b)| a / (b + 1e-20)).collect()
+        };
+        for _ in 0..STEPS {
+            let mut curvature = zero();
+            curvature.blend(&direction, |column, _, step| penalties[column] * step);
+            for (input, targets) in samples {
+                direction.apply(input, &mut scratch);
+                scratch
+                    .iter_mut()
+                    .zip(*targets)
+                    .filter(|(_, target)| target.is_nan())
+                    .for_each(|(value, _)| *value = 0.0);
+                curvature.scatter(input, &scratch);
+            }
+            let lengths = ratios(&error, &direction.dot(&curvature));
+            weights.blend(&direction, |column, weight, step| weight + lengths[column] * step);
+            residual.blend(&curvature, |column, left, change| left - lengths[column] * change);
+            let earlier = std::mem::replace(&mut error, residual.dot(&residual));
+            let momentum = ratios(&error, &earlier);
+            direction.blend(&residual, |column, step, left| left + momentum[column] * step);
+        }
+        weights
+    }
+
+    /// Writes one value for each column.
+    pub fn apply(&self, input: &Input, values: &mut [f32]) {
+        values.fill(0.0);
+        input
+            .entries()
+            .for_each(|(slot, scale)| add_scaled(values, &self.values[slot * self.columns..], scale));
+    }
+
+    /// Replaces each weight with `combine(column, own, other's)`.
+    pub fn blend(&mut self, other: &Self, combine: impl Fn(usize, f32, f32) -> f32) {
+        for (own, theirs) in
+            self.values.chunks_exact_mut(self.columns).zip(other.values.chunks_exact(self.columns))
+        {
+            own.iter_mut()
+                .zip(theirs)
+                .enumerate()
+                .for_each(|(column, (own, theirs))| *own = combine(column, *own, *theirs));
+        }
+    }
+
+    fn scatter(&mut self, input: &Input, values: &[f32]) {
+        input
+            .entries()
+            .for_each(|(slot, scale)| add_scaled(&mut self.values[slot * self.columns..], values, scale));
+    }
+
+    fn dot(&self, other: &Self) -> Vec<f32> {
+        let mut sums = vec![0.0; self.columns];
+        for (own, theirs) in
+            self.values.chunks_exact(self.columns).zip(other.values.chunks_exact(self.columns))
+        {
+            sums.iter_mut().zip(own.iter().zip(theirs)).for_each(|(sum, (a, b))| *sum += a * b);
+        }
+        sums
+    }
+}
+
+impl Input {
+    fn entries(&self) -> impl Iterator<Item = (usize, f32)> {
+        self.shape
+            .into_iter()
+            .enumerate()
+            .chain(self.slots.iter().map(|&slot| (usize::from(slot), self.word_value)))
+    }
+}
+
+fn add_scaled(sums: &mut [f32], values: &[f32], scale: f32) {
+    sums.iter_mut().zip(values).for_each(|(sum, value)| *sum += scale * value);
+}

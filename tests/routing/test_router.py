@@ -1,0 +1,243 @@
+import math
+import random
+from collections import Counter
+from pathlib import Path
+
+import messor
+import pytest
+from calling import finished
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+POOL = [messor.Model("small", 0.15, 0.6), messor.Model("medium", 3, 15), messor.Model("large", 15, 75)]
+TOPICS = {
+    "easy": ["greeting", "weather", "holiday", "recipe"],
+    "hard": ["tensor", "manifold", "kernel", "lattice"],
+}
+
+
+def prompt(chance, kind):
+    return f"Question {chance.randrange(10**6)} about the {' and '.join(chance.sample(TOPICS[kind], 2))}"
+
+
+def teach(router, count, succeeds, task_types=False):
+    chance = random.Random(0)
+    for _ in range(count):
+        text = prompt(chance, kind := chance.choice(list(TOPICS)))
+        for model in router.models:
+            router.observe(
+                text, model.name, succeeds(model.name, kind, chance), 100, 100, kind if task_types else None
+            )
+
+
+def small_fails_hard(model, kind, chance):
+    return model != "small" or kind == "easy"
+
+
+def shares(router, kind, task_type=None):
+    chance = random.Random(1)
+    return Counter(router.choose(prompt(chance, kind), task_type).model for _ in range(100))
+
+
+def test_cold_choices_follow_the_effort_that_a_prompt_shows():
+    router = messor.Router(POOL)
+    hard = "Prove that this concurrent algorithm has no deadlock, and derive its complexity. "
+    assert router.choose("Translate 'thanks' to French").model == "small"
+    assert router.choose(hard).model != "small"
+    assert router.choose(hard + "Some context. " * 15_000).model != "small"
+    assert "likely to succeed" in router.choose(hard).reason
+
+
+@pytest.mark.parametrize("task_types", [False, True])
+def test_it_learns_which_prompts_need_a_dearer_model(task_types):
+    router = messor.Router(POOL)
+    teach(router, 200, small_fails_hard, task_types)
+    assert shares(router, "easy", "easy" if task_types else None)["small"] >= 95
+    assert shares(router, "hard", "hard" if task_types else None)["medium"] >= 95
+
+
+def test_what_was_learned_reaches_other_processes_and_restarts(python):
+    router = messor.Router(POOL)
+    assert router.choose("Hello").model == "small"
+    script = """
+import messor
+router = messor.Router([messor.Model("small", 0.15, 0.6), messor.Model("medium", 3, 15)])
+for number in range(60):
+    router.observe(f"Hello {number}", "small", 0), router.observe(f"Hello {number}", "medium", 1)
+"""
+    finished(python(script))
+    assert router.choose("Hello").model != "small"
+    assert messor.Router(POOL).health() == router.health()
+    assert messor.Router(POOL, name="other").choose("Hello").model == "small"
+
+
+@pytest.mark.parametrize("quality", [0.8, 0.9, 0.98])
+def test_the_dial_is_calibrated_on_unseen_prompts(quality):
+    chance, router = random.Random(2), messor.Router(POOL, quality)
+    odds = {
+        f"type {level}": {"small": 0.9 - 0.06 * level, "medium": 0.9 - 0.015 * level, "large": 0.9}
+        for level in range(10)
+    }
+    for number in range(3000):
+        task = chance.choice(list(odds))
+        for model, chance_of_success in odds[task].items():
+            router.observe(f"Task {number}", model, chance.random() < chance_of_success, 100, 100, task)
+    kept = (
+        sum(
+            odds[task][router.choose(f"Task {number}", task).model]
+            for task in odds
+            for number in range(-30, 0)
+        )
+        / 270
+    )
+    assert quality - 0.015 < kept < quality + 0.05
+
+
+@pytest.mark.parametrize("good", ["small", "large"])
+def test_seeing_only_its_own_outcomes_it_finds_the_cheapest_good_model(good):
+    router, chance, chosen = messor.Router(POOL), random.Random(3), []
+    for _ in range(600):
+        text = prompt(chance, "easy")
+        chosen.append(model := router.choose(text).model)
+        router.observe(text, model, chance.random() < (0.95 if good in ("small", model) else 0.3), 100, 100)
+    assert chosen[-200:].count(good) > 170
+
+
+def test_traffic_leaves_a_model_that_turns_bad_and_returns_when_it_recovers():
+    router, chance = messor.Router(POOL), random.Random(4)
+    teach(router, 300, lambda model, kind, chance: chance.random() < 0.9)
+
+    def stream(count, small_works):
+        for _ in range(count):
+            choice = router.choose(text := prompt(chance, "easy"))
+            router.observe(
+                text,
+                choice.model,
+                chance.random() < 0.9 and (small_works or choice.model != "small"),
+                100,
+                100,
+            )
+            yield choice
+
+    assert [choice.model for choice in stream(50, True)].count("small") > 40
+    bad = list(stream(300, False))
+    assert all("a probe" in choice.reason for choice in bad[20:] if choice.model == "small")
+    assert [choice.model for choice in bad].count("small") <= 20
+    assert [choice.model for choice in stream(150, True)][-50:].count("small") > 40
+
+
+def test_the_moving_average_and_its_marks(cli):
+    router = messor.Router(POOL)
+    for _ in range(6):
+        router.observe("Sort", "small", 1, task_type="code")
+    assert round(router.health()["small"]["tasks"]["code"]["average"], 3) == 0.941
+    assert "★ few samples" in cli("models", "list")
+    router.observe("Sort", "small", 0, task_type="code")
+    assert "0.659" in cli("models", "list")
+    router.observe("Sort", "small", 0, task_type="code")
+    assert "↓" in cli("models", "list")
+    assert [event["score"] for event in cli("models", "log", "--count", 3, "--json")] == [1, 0, 0]
+    assert "scored 0.00" in cli("models", "log")
+
+
+def test_a_model_that_lacks_something_or_does_badly_on_a_kind_is_promoted():
+    pool = [
+        messor.Model("small", 0.15, 0.6, context_tokens=1000, promote_to="large"),
+        messor.Model("medium", 3, 15, images=True),
+        POOL[2],
+    ]
+    router = messor.Router(pool)
+    teach(router, 100, lambda *_: 1)
+    assert "promoted, since small has too small a context" in router.choose("word " * 2000).reason
+    assert (router.choose("word " * 2000).model, router.choose("Look", images=True).model) == (
+        "large",
+        "medium",
+    )
+    for number in range(12):
+        router.observe(f"Use tool {number}", "small", 0, tools=True)
+        [router.observe(f"Chat {number} {turn}", "small", 1) for turn in range(4)]
+    assert router.choose("Use a tool", tools=True).model != "small"
+    assert router.health()["small"]["kinds"]["tools"]["average"] < 0.1
+    assert router.choose("Chat").model == "small"
+    with pytest.raises(messor.InputError, match="no model of pool"):
+        messor.Router(POOL).choose("Look", images=True)
+
+
+@settings(max_examples=15)
+@given(st.integers(4, 40), st.lists(st.floats(0, 1), min_size=4, max_size=4), st.integers(0, 10**6))
+def test_slots_keep_their_total_starve_no_tier_and_move_slowly(total, odds, seed):
+    pool = [messor.Model("free", local=True), *POOL]
+    router, chance = messor.Router(pool, slots=total, name=f"{total} {odds} {seed}"), random.Random(seed)
+    before = router.slots()
+    for _ in range(150):
+        index = chance.randrange(4)
+        router.observe("Work", pool[index].name, chance.random() < odds[index], 100, 100)
+        slots = router.slots()
+        assert (sum(slots.values()), min(slots.values()) >= 1) == (total, True)
+        assert sum(abs(slots[tier] - before[tier]) for tier in slots) <= max(2, total / 4)
+        before = slots
+
+
+def test_cheap_successes_draw_slots(cli):
+    router = messor.Router(POOL)
+    teach(router, 100, lambda *_: 1)
+    slots = cli("route", "slots", "--json")["slots"]
+    assert slots["cheap"] > slots["standard"] > slots["premium"] >= 1
+    assert "pheromone" in cli("route", "slots")
+
+
+def test_a_choice_is_explained_from_settings_or_names(cli):
+    assert "pools.auto" in cli("route", "Hello", status=2)
+    assert cli("route", "Hello", "--models", "gpt-4o-mini, gpt-4o", "--json")["model"] == "gpt-4o-mini"
+    Path("messor.toml").write_text(
+        '[pools.auto]\nmodels = ["claude-haiku-4-5", "claude-opus-4-6"]\nquality = 0.9'
+    )
+    assert "keeps 90%" in cli("route", "Hello")
+
+
+@pytest.mark.parametrize(
+    ("wrong", "named"),
+    [
+        (lambda router: messor.Router([]), "empty"),
+        (lambda router: messor.Router(["model-z"]), "model-z"),
+        (lambda router: messor.Router([*POOL, POOL[0]]), "'small' is in the pool twice"),
+        (lambda router: messor.Router(POOL, quality=98), "quality"),
+        (lambda router: messor.Router(POOL, slots=2), "slots"),
+        (lambda router: messor.Model("small", -1), "input_usd"),
+        (lambda router: router.observe("Hi", "huge", 1), "huge"),
+        (lambda router: router.observe("Hi", "small", 1.5), "1.5"),
+        (lambda router: router.observe("Hi", "small", math.nan), "nan"),
+        (lambda router: router.observe("Hi", "small", 1, input_tokens=-4), "input_tokens"),
+    ],
+)
+def test_bad_input_is_refused_by_name_and_teaches_nothing(wrong, named):
+    router = messor.Router(POOL)
+    with pytest.raises(messor.InputError, match=named):
+        wrong(router)
+    assert router.log() == []
+
+
+@given(st.text(st.characters(), max_size=1500))
+def test_any_prompt_gets_finite_forecasts(text):
+    assert all(
+        0 < forecast.chance < 1 and 0 <= forecast.cost_usd < 1
+        for forecast in messor.Router(POOL).choose(text).forecasts
+    )
+
+
+def test_a_cascade_in_a_runtime_of_ones_own():
+    answers = {"small": "Hm, about 5", "medium": "So the answer is 4.", "large": "4"}
+    asked = []
+    router = messor.Router(POOL, check=lambda draft: "4" in draft.text)
+    draft = router.cascade("2 + 2?", lambda model: asked.append(model) or answers[model])
+    assert (draft.model, asked) == ("medium", ["small", "medium"])
+    for _ in range(100):
+        asked.clear()
+        router.cascade(
+            "2 + 2?",
+            lambda model: (
+                asked.append(model)
+                or {"small": "4", "medium": "5", "large": "4"}[model][: 0 if model == "small" else 1]
+            ),
+        )
+    assert "medium" not in asked
