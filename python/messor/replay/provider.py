@@ -33,7 +33,7 @@ class SimulatedProvider(httpx2.BaseTransport):
 
 
 def output_tokens(answer: Message) -> int:
-    calls = (call.function.name + call.function.arguments for call in answer.tool_calls or ())
+    calls = (f"{call.function.name}{call.function.arguments}" for call in answer.tool_calls or ())
     return tokens_in(answer.text + "".join(calls)) + 3
 
 

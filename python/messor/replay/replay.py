@@ -1,5 +1,6 @@
 """Pushes recorded runs through the real pipeline, and bills the alternatives beside it."""
 
+import os
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -86,7 +87,10 @@ def replay(
             raise InputError(f'{model!r} has no known price: set one under [models."{model}"] in messor.toml')
         provider = SimulatedProvider(card.rules)
         provider.now = time.time() - sum(trace.calls * gap + run_gap for trace in traces)
-        client, send = _client(provider, Pipeline(engine), url, "anthropic" if is_anthropic else "openai")
+        # A stored answer could differ from the recorded one that the next request builds on.
+        client, send = _client(
+            provider, Pipeline(engine, "off"), url, "anthropic" if is_anthropic else "openai"
+        )
         arms: dict[str, Json] = {"no cache markers": {}, "the provider's automatic marker": _AUTOMATIC_MARKER}
         arms = arms if is_anthropic else {"the provider's own caching": {}}
         bills, costs = {arm: Billing(card.rules) for arm in arms}, dict.fromkeys(arms, 0)
@@ -110,6 +114,8 @@ def replay(
 @contextmanager
 def _scratch_state(keep: str | None) -> Iterator[tuple[state.Store, Json]]:
     """Simulated dollars stay out of the user's own ledger and budgets."""
+    if keep and os.path.exists(os.path.join(keep, "ledger.db")):
+        raise InputError(f"{keep} already holds a ledger: keep the simulated one in a new folder")
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         yield state.load(keep or scratch)
 

@@ -14,7 +14,11 @@ Json = dict[str, Any]
 
 class Function(Struct):
     name: str
-    arguments: str = "{}"
+    arguments: str | Json = "{}"
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.arguments, str):
+            self.arguments = json.encode(self.arguments).decode()
 
 
 class ToolCall(Struct):
@@ -25,13 +29,15 @@ class ToolCall(Struct):
 
 class Part(Struct):
     text: str = ""
+    # Another format's tool blocks would otherwise be billed as empty text.
+    type: Literal["text", "refusal", "image_url", "input_audio", "file"] = "text"
 
 
 class Message(Struct):
     role: Literal["system", "developer", "user", "assistant", "tool"]
     content: str | list[Part] | None = None
     tool_calls: list[ToolCall] | None = None
-    tool_call_id: str = ""
+    tool_call_id: str | None = None
 
     @property
     def text(self) -> str:
@@ -55,7 +61,7 @@ class Message(Struct):
                 "type": "tool_use",
                 "id": call.id,
                 "name": call.function.name,
-                "input": _arguments(call.function.arguments),
+                "input": _arguments(str(call.function.arguments)),
             }
             for call in self.tool_calls or ()
         ]
@@ -64,8 +70,11 @@ class Message(Struct):
 
 class Schema(Struct):
     name: str
-    description: str = ""
-    parameters: Json = {}
+    description: str | None = None
+    parameters: Json | None = None
+
+    def __post_init__(self) -> None:
+        self.description, self.parameters = self.description or "", self.parameters or {}
 
 
 class Tool(Struct):
@@ -75,7 +84,7 @@ class Tool(Struct):
 
 class Trace(Struct):
     messages: list[Message]
-    id: str | int = ""
+    id: str | int | None = None
     reward: float | None = None
     tools: list[Tool] | None = None
 
@@ -93,7 +102,8 @@ def read_traces(path: str, tools_path: str | None = None) -> list[Trace]:
     if not any(trace.calls for trace in traces):
         raise InputError(f"{path}: there is no assistant message, so there is no call to replay")
     for number, trace in enumerate(traces, 1):
-        trace.id, trace.tools = trace.id or f"run {number}", trace.tools or tools
+        trace.id = f"run {number}" if trace.id in (None, "") else trace.id
+        trace.tools = trace.tools or tools
     return traces
 
 

@@ -19,8 +19,8 @@ _POOL_METHODS = ("apply_async", "_map_async", "imap", "imap_unordered")
 
 @functools.cache
 def install() -> None:
-    threading.Thread.start = _carry_attribute(threading.Thread.start, "run")  # type: ignore[method-assign, assignment]
-    BaseProcess.start = _carry_attribute(BaseProcess.start, "_target")  # type: ignore[method-assign, assignment]
+    threading.Thread.start = _carry_to_worker(threading.Thread.start)  # type: ignore[method-assign, assignment]
+    BaseProcess.start = _carry_to_worker(BaseProcess.start)  # type: ignore[method-assign, assignment]
     methods: list[tuple[type, str]] = [(ThreadPoolExecutor, "submit"), (ProcessPoolExecutor, "submit")]
     for owner, name in methods + [(Pool, name) for name in _POOL_METHODS]:
         setattr(owner, name, _carry_argument(getattr(owner, name)))
@@ -35,17 +35,22 @@ def _call_in(scope: Scope, function: Callable[..., Any], /, *args: Any, **kwargs
         CURRENT.reset(token)
 
 
+def _run_worker(scope: Scope, worker: Any, own_run: Callable[[], None] | None) -> None:
+    del worker.run
+    _call_in(scope, own_run or worker.run)
+
+
 def _outside_any_run(method: Callable[..., Any]) -> Callable[..., Any]:
     """A pool's workers outlive the run that happened to start them. Only its jobs belong to one."""
     return functools.wraps(method)(lambda *args, **kwargs: _call_in(Scope(), method, *args, **kwargs))
 
 
-def _carry_attribute(start: Callable[[Any], None], attribute: str) -> Callable[[Any], None]:
+def _carry_to_worker(start: Callable[[Any], None]) -> Callable[[Any], None]:
     @functools.wraps(start)
     def carrying(worker: Any) -> None:
-        scope, function = CURRENT.get(), getattr(worker, attribute, None)
-        if scope.visits and function:
-            setattr(worker, attribute, functools.partial(_call_in, scope, function))
+        scope = CURRENT.get()
+        if scope.visits:
+            worker.run = functools.partial(_run_worker, scope, worker, vars(worker).get("run"))
         start(worker)
 
     return carrying

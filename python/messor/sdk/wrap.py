@@ -36,6 +36,11 @@ def wrap(
 def attach(client: Client, pipeline: Pipeline) -> Client:
     packages = {cls.__module__.partition(".")[0] for cls in type(client).__mro__}
     original: Any = client
+    if any(cls.__name__ == "BaseBedrockClient" for cls in type(client).__mro__):
+        raise InputError(
+            f"{type(client).__name__} speaks Bedrock's InvokeModel API, which Messor cannot meter: "
+            "use AnthropicBedrockMantle"
+        )
     if (sdk := next(iter(packages & _SDK_ERRORS.keys()), None)) and hasattr(original, "copy"):
         translate = functools.partial(_as_sdk_error, getattr(sys.modules[sdk], _SDK_ERRORS[sdk]))
         wrapped: Client = original.copy(http_client=_wrap_http(original._client, pipeline, translate))
@@ -55,7 +60,8 @@ def attach(client: Client, pipeline: Pipeline) -> Client:
 def _wrap_http(http: Any, pipeline: Pipeline, translate: Translate) -> Any:
     if not isinstance(http, httpx2.Client | httpx2.AsyncClient):
         raise InputError(
-            f"the client's http_client must be an httpx2 client, not {type(http).__module__}.{type(http).__name__}"
+            f"the client sends through {type(http).__module__}.{type(http).__name__}, and Messor needs httpx2: "
+            "give it an httpx2.Client or httpx2.AsyncClient, which take the same arguments as httpx's"
         )
     driver = Transport if isinstance(http, httpx2.Client) else AsyncTransport
 

@@ -71,6 +71,8 @@ def how_to_raise(account: Account) -> str:
     unit = "tokens" if account["limit"]["nanos"] is None else "usd"
     if kind == "budget":
         return f"Raise it with `messor budget set {name!r} --{unit} N`"
+    if not any(account["spent"].values()):
+        return f"Raise budget_{unit}"
     return f"Raise budget_{unit}, or start it afresh with `messor budget reset {name!r}`"
 
 

@@ -27,6 +27,7 @@ _DEFAULT_SERVICE_TIERS = {"flex": 0.5, "batch": 0.5, "priority": 2.0}
 _MARKED_CACHE_MULTIPLES = {"cache_read": 0.1, "cache_write": 1.25, "cache_write_long": 2.0}
 # The ports of Ollama and LM Studio. Anything else on loopback may be a proxy to a provider.
 _LOCAL_SERVER = re.compile(r"http://(?:localhost|127\.0\.0\.1|\[::1\]):(?:11434|1234)$")
+_LOCAL = Listing({STANDARD: [(-1, Rates.from_usd({}))]}, configured=True, local=True)
 # genai-prices has no output limits, and a provider refuses a limit above the model's own.
 _MAX_OUTPUT = [
     (re.compile(pattern), tokens)
@@ -58,10 +59,7 @@ class Catalogue:
     def _find(self, origin: str, name: str, now: float, marked_cache: bool) -> Listing:
         own = self.models.get(name, {})
         local = own.get("local", "input_usd" not in own and bool(_LOCAL_SERVER.match(origin)))
-        if local:
-            listing = Listing({STANDARD: [(-1, Rates.from_usd({}))]}, configured=True, local=True)
-        else:
-            listing = self._listed(origin, name, now)
+        listing = _LOCAL if local else self._listed(origin, name, now)
         if own.keys() & {*_SETTINGS, "web_search_usd", "long_context", "service_tiers"}:
             listing = _overridden(name, listing, own, marked_cache)
         max_output = next((tokens for pattern, tokens in _MAX_OUTPUT if pattern.search(name)), None)

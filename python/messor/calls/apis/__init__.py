@@ -3,7 +3,7 @@
 import functools
 import re
 
-from messor.calls.apis.anthropic import Messages
+from messor.calls.apis.anthropic import Messages, VertexMessages
 from messor.calls.apis.base import Api
 from messor.calls.apis.gemini import GeminiEmbeddings, GenerateContent
 from messor.calls.apis.openai_chat import Chat, Completions, Embeddings
@@ -15,6 +15,7 @@ _APIS: dict[str, Api] = {
     r"/embeddings": Embeddings(),
     r"/responses(?:/compact)?": Responses(),
     r"/v1/messages": Messages(),
+    r"/anthropic/models/(?!count-tokens:)[^:]+:(?:rawPredict|streamRawPredict)": VertexMessages(),
     r"/models/[^:]+:(?:generateContent|streamGenerateContent)": GenerateContent(),
     r"/models/[^:]+:(?:embedContent|batchEmbedContents)": GeminiEmbeddings(),
 }

@@ -1,6 +1,6 @@
 """Anthropic's Messages API."""
 
-from msgspec import Raw, Struct, json
+from msgspec import DecodeError, Raw, Struct, json
 
 from messor._core import Request
 from messor.calls.apis.base import (
@@ -10,7 +10,9 @@ from messor.calls.apis.base import (
     ModelName,
     Options,
     Reading,
+    model_in,
     only_fields,
+    with_member,
     with_path_suffix,
 )
 from messor.spend.usage import Usage
@@ -21,7 +23,7 @@ _US_PREMIUM = 1.1
 
 
 class _Options(Struct):
-    model: ModelName
+    model: ModelName | None = None
     max_tokens: Count = None
     temperature: float | None = None
     speed: str | None = None
@@ -82,8 +84,8 @@ class _Event(Struct):
     delta: dict[str, Raw] | None = None
 
 
-_decode_options = json.Decoder(_Options).decode
-_decode_event = json.Decoder(_Event).decode
+_decode_options = json.Decoder(_Options, strict=False).decode
+_decode_event = json.Decoder(_Event, strict=False).decode
 _NOTHING = Usage()
 
 
@@ -95,7 +97,7 @@ class Messages(Api):
         sent = _decode_options(request.options())
         hidden_input = bool(sent.thread or sent.resumption)
         return Options(
-            sent.model,
+            self._model(sent, url),
             output_limit=sent.max_tokens,
             tier=sent.speed or "",
             repeatable=sent.temperature == 0,
@@ -126,6 +128,22 @@ class Messages(Api):
 
     def count_request(self, request: Request, url: str) -> tuple[str, bytes]:
         return with_path_suffix(url, "/count_tokens"), only_fields(request, _COUNTED)
+
+    def _model(self, sent: _Options, url: str) -> str:
+        if sent.model is None:
+            raise DecodeError("the request names no model")
+        return sent.model
+
+
+class VertexMessages(Messages):
+    """On Vertex AI the URL names the model."""
+
+    def count_request(self, request: Request, url: str) -> tuple[str, bytes]:
+        body = with_member(only_fields(request, (*_COUNTED, "anthropic_version")), "model", model_in(url))
+        return f"{url.rpartition('/models/')[0]}/models/count-tokens:rawPredict", body
+
+    def _model(self, sent: _Options, url: str) -> str:
+        return model_in(url)
 
 
 def _read(event: _Event, reading: Reading) -> None:

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from typing import Annotated
+from urllib.parse import unquote
 
 from msgspec import Meta, Struct, field, json
 
@@ -92,6 +93,11 @@ def only_fields(request: Request, names: Iterable[str]) -> bytes:
 
 def with_member(raw_object: bytes | None, name: str, value: object) -> bytes:
     return json.encode((json.decode(raw_object or b"null") or {}) | {name: value})
+
+
+def model_in(url: str) -> str:
+    """Google's URLs end in `/models/NAME:METHOD`."""
+    return unquote(url.partition("?")[0].rpartition("/models/")[2].partition(":")[0])
 
 
 def with_path_suffix(url: str, suffix: str) -> str:

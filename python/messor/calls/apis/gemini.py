@@ -3,7 +3,7 @@
 from msgspec import Raw, Struct, convert, json
 
 from messor._core import Request
-from messor.calls.apis.base import Api, Count, Fields, Options, Reading, only_fields, with_member
+from messor.calls.apis.base import Api, Count, Fields, Options, Reading, model_in, only_fields, with_member
 from messor.spend.usage import Usage
 
 _COUNTED = ("contents", "systemInstruction", "tools", "toolConfig", "cachedContent")
@@ -62,7 +62,7 @@ class _Options(Struct):
     servicetier: str | None = None
 
 
-_decode_response = json.Decoder(_Response | list[_Response]).decode
+_decode_response = json.Decoder(_Response | list[_Response], strict=False).decode
 
 
 class GenerateContent(Api):
@@ -70,9 +70,9 @@ class GenerateContent(Api):
 
     def options(self, request: Request, url: str) -> Options:
         sent = convert(_respelled(json.decode(request.options())), _Options)
-        config = convert(_respelled(sent.generationconfig or {}), _Config)
+        config = convert(_respelled(sent.generationconfig or {}), _Config, strict=False)
         return Options(
-            _model(url),
+            model_in(url),
             output_limit=config.maxoutputtokens or None,
             choices=config.candidatecount or 1,
             tier=(sent.servicetier or "").lower(),
@@ -95,7 +95,7 @@ class GenerateContent(Api):
         count_url = f"{url.partition('?')[0].rpartition(':')[0]}:countTokens"
         if "/publishers/" in url:
             return count_url, only_fields(request, _COUNTED[:3])
-        whole = with_member(only_fields(request, _COUNTED), "model", f"models/{_model(url)}")
+        whole = with_member(only_fields(request, _COUNTED), "model", f"models/{model_in(url)}")
         return count_url, b'{"generateContentRequest":%s}' % whole
 
 
@@ -103,15 +103,11 @@ class GeminiEmbeddings(Api):
     name = "gemini-embeddings"
 
     def options(self, request: Request, url: str) -> Options:
-        return Options(_model(url), output_limit=0, repeatable=True)
+        return Options(model_in(url), output_limit=0, repeatable=True)
 
     def read_body(self, body: bytes, reading: Reading) -> None:
         _read(json.decode(body, type=_Response), reading)
         reading.finished = reading.is_final = True
-
-
-def _model(url: str) -> str:
-    return url.partition("?")[0].rpartition("/models/")[2].partition(":")[0]
 
 
 def _respelled(fields: dict[str, object]) -> dict[str, object]:

@@ -7,6 +7,7 @@ from messor.calls.apis.base import Api, Count, Fields, ModelName, Options, Readi
 from messor.calls.apis.openai_usage import OpenAIUsage
 
 _FINISHED = {"stop", "tool_calls", "function_call"}
+_SEARCHES = ("-search-preview", "-search-api", ":online")
 
 
 class _StreamOptions(Struct, gc=False):
@@ -30,7 +31,7 @@ class _Options(Struct):
 
 
 class _Choice(Struct):
-    index: int = 0
+    index: int | None = None
     finish_reason: str | None = None
     delta: dict[str, Raw] | None = None
 
@@ -48,8 +49,8 @@ class _Response(Struct):
     error: object = None
 
 
-_decode_options = json.Decoder(_Options).decode
-_decode_response = json.Decoder(_Response).decode
+_decode_options = json.Decoder(_Options, strict=False).decode
+_decode_response = json.Decoder(_Response, strict=False).decode
 
 
 class Chat(Api):
@@ -59,7 +60,7 @@ class Chat(Api):
     def options(self, request: Request, url: str) -> Options:
         sent = _decode_options(request.options())
         limits = [limit for limit in (sent.max_completion_tokens, sent.max_tokens) if limit]
-        searches = sent.web_search_options is not None or sent.model.endswith(("-search-preview", ":online"))
+        searches = sent.web_search_options is not None or any(mark in sent.model for mark in _SEARCHES)
         return Options(
             sent.model,
             output_limit=max(limits, default=None),
@@ -87,9 +88,9 @@ class Chat(Api):
             if choice.delta:
                 reading.output_chars += sum(len(piece) - 2 for piece in choice.delta.values())
             if choice.finish_reason in _FINISHED:
-                reading.open_choices.discard(choice.index)
+                reading.open_choices.discard(choice.index or 0)
             elif choice.finish_reason or not chunk.usage:
-                reading.open_choices.add(choice.index)
+                reading.open_choices.add(choice.index or 0)
             reading.finished = not reading.open_choices and (reading.finished or bool(choice.finish_reason))
         if usage := chunk.usage or (chunk.x_groq and chunk.x_groq.usage):
             usage.read_into(reading)

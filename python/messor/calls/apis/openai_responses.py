@@ -53,7 +53,7 @@ class _Action(Struct):
 
 class _Item(Struct):
     type: str | None = None
-    action: _Action | None = None
+    action: _Action | str | None = None
 
 
 class _Searches(Struct):
@@ -81,9 +81,9 @@ class _Event(Struct):
     response: _Response | None = None
 
 
-_decode_options = json.Decoder(_Options).decode
-_decode_response = json.Decoder(_Response).decode
-_decode_event = json.Decoder(_Event).decode
+_decode_options = json.Decoder(_Options, strict=False).decode
+_decode_response = json.Decoder(_Response, strict=False).decode
+_decode_event = json.Decoder(_Event, strict=False).decode
 
 
 class Responses(Api):
@@ -98,7 +98,7 @@ class Responses(Api):
         warms_up = sent.prompt_cache_options and sent.prompt_cache_options.prewarm
         return Options(
             sent.model,
-            output_limit=_COMPACTION_TOKENS if "/compact" in url else sent.max_output_tokens,
+            output_limit=_COMPACTION_TOKENS if "/responses/compact" in url else sent.max_output_tokens,
             tier=sent.service_tier or "",
             repeatable=sent.temperature == 0,
             stateful=hidden_input or bool(sent.background or warms_up),
@@ -122,7 +122,9 @@ class Responses(Api):
         return {"max_output_tokens": b"%d" % tokens}
 
     def count_request(self, request: Request, url: str) -> tuple[str, bytes]:
-        return with_path_suffix(url.replace("/compact", ""), "/input_tokens"), only_fields(request, _COUNTED)
+        return with_path_suffix(
+            url.replace("/responses/compact", "/responses"), "/input_tokens"
+        ), only_fields(request, _COUNTED)
 
 
 def _read(response: _Response, reading: Reading) -> None:
@@ -133,6 +135,6 @@ def _read(response: _Response, reading: Reading) -> None:
         searches = response.tool_usage.web_search.num_requests or 0
     else:
         calls = (item for item in response.output or () if item.type == "web_search_call")
-        searches = sum(not call.action or call.action.type == "search" for call in calls)
+        searches = sum(not isinstance(call.action, _Action) or call.action.type == "search" for call in calls)
     if response.usage:
         response.usage.read_into(reading, searches)
