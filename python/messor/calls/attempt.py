@@ -85,7 +85,7 @@ def _send(meter: Meter, body: bytes) -> Steps[Answer]:
         if meter.reading.failed:
             return Answer(reply, meter.fail("the answer holds an error"))
         if not meter.reading.finished:
-            return Answer(reply, meter.abandon("the answer is unfinished"))
+            return Answer(reply, meter.abandon("the answer is still being made", may_take_long=True))
         meter.reading.output_chars = len(reply.body)
     return Answer(reply, meter.finish(reply.body))
 

@@ -1,5 +1,6 @@
 """What all the calls of one client share."""
 
+import sys
 import time
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -11,7 +12,7 @@ from messor.bounded import Recent
 from messor.cache.prompt_rules import Rules, rules_for
 from messor.cache.responses import ResponseCache
 from messor.calls.apis.base import Api
-from messor.errors import StoreError, warn
+from messor.errors import MessorWarning, StoreError, warn
 from messor.spend import budgets
 from messor.spend.catalogue import Catalogue
 from messor.spend.ledger import Row
@@ -72,4 +73,8 @@ class Engine:
             self.store.note_fault(error, "calls go on, but are missing from the ledger")
             return
         for account in near_limit:
-            warn(budgets.describe(account))
+            # The call is paid for, so `-W error` must not turn this into the loss of its answer.
+            try:
+                warn(budgets.describe(account))
+            except MessorWarning as warning:
+                print(warning, file=sys.stderr)

@@ -54,9 +54,10 @@ class Meter:
         self.call.notes.append(cause)
         return Metered(self._record(self.call.row("failed")))
 
-    def abandon(self, cause: str) -> Metered:
+    def abandon(self, cause: str, may_take_long: bool = False) -> Metered:
         """Books a call that was sent and whose answer never came."""
         unseen = _UNSEEN_OUTPUT_TOKENS + int((time.perf_counter() - self.started) * _UNSEEN_TOKENS_PER_SECOND)
+        unseen = self.output_limit if may_take_long else unseen
         self.reading.output_chars = (
             min(self.output_limit, unseen) * self.call.options.choices * BYTES_PER_TOKEN
         )

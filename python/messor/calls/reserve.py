@@ -21,6 +21,8 @@ from messor.spend.prices import PICOS_PER_NANO
 if TYPE_CHECKING:
     from messor._core import Account
 
+_COLLECTION_TURNS = 5
+
 
 class Hold(Struct, gc=False):
     name: str
@@ -79,10 +81,12 @@ def _reserve_tightly(
 
 
 def _waits(engine: Engine, call: Call) -> Iterator[Wait]:
-    if has_open_stream(call.worker()):
-        # If the caller dropped that stream, collecting it settles it. If not, waiting would never end.
-        gc.collect()
-        yield Wait(0)
+    # If the caller dropped its open stream, collecting it settles it, which takes an event loop a
+    # few turns. If it did not, waiting would never end.
+    for _ in range(_COLLECTION_TURNS):
+        if has_open_stream(call.worker()):
+            gc.collect()
+            yield Wait(0.002)
     if not has_open_stream(call.worker()):
         yield from pauses(engine.settings["budget_wait_seconds"])
 

@@ -64,8 +64,8 @@ class Scope(Struct, frozen=True):
             limits=self._with_limit(f"run:{path}", budget_usd, budget_tokens),
         )
 
-    def with_tool(self, name: str, budget_usd: float | None, budget_tokens: int | None) -> Scope:
-        account = f"tool:{checked_name(name, 'tool')}@{self.run}"
+    def with_tool(self, name: str, owner: str, budget_usd: float | None, budget_tokens: int | None) -> Scope:
+        account = f"tool:{checked_name(name, 'tool')}@{owner}"
         return structs.replace(self, tool=name, limits=self._with_limit(account, budget_usd, budget_tokens))
 
     def await_outcome(self, learn: Callable[[float], None], once: object = None) -> None:

@@ -62,7 +62,7 @@ class Run(_Block):
         """Books the calls in a `with` block to a tool. Its budget covers all of this run's uses of it."""
         current = CURRENT.get()
         scope = current if self._scope.visits[-1] in current.visits else self._scope
-        return _Block(scope.with_tool(name, budget_usd, budget_tokens))
+        return _Block(scope.with_tool(name, self.name, budget_usd, budget_tokens))
 
     def outcome(self, score: float) -> None:
         """Says how the task went: True, False or a score from 0 to 1. All that served it learns from this."""

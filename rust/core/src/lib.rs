@@ -6,6 +6,7 @@
 #![deny(missing_docs)]
 
 pub mod budget;
+mod columns;
 mod error;
 pub mod json;
 pub mod ledger;
@@ -15,6 +16,7 @@ pub mod request;
 pub mod routing;
 pub mod settings;
 pub mod store;
+pub mod text;
 pub mod tokens;
 
 pub use error::{Error, Result};

@@ -222,9 +222,15 @@ impl Plan {
 
     fn choose_markers(&mut self, hints: &Hints, request: &Request, rules: &Rules, now: u32) {
         let blocks = &request.blocks;
-        let shared = self
-            .shared
-            .and_then(|seen| Some((seen.block, self.shared_lifetime(hints, seen.hint, rules, now)?)));
+        // The provider refuses a long marker behind a short one, so only the short is weighed there.
+        let first_short = blocks.iter().position(|block| block.marker == Some(Lifetime::Short));
+        let rules_at = |block: usize| Rules {
+            long_write: rules.long_write.filter(|_| first_short.is_none_or(|short| block < short)),
+            ..rules.clone()
+        };
+        let shared = self.shared.and_then(|seen| {
+            Some((seen.block, self.shared_lifetime(hints, seen.hint, &rules_at(seen.block), now)?))
+        });
         let shared_bytes = shared.map_or(0, |(block, _)| blocks[block].prefix_bytes);
         let tally = hints.get(self.turn_tally(self.turn, self.is_novel)).unwrap_or_default();
         // A conversation that has come back once is expected to come back after a like gap.
@@ -234,7 +240,13 @@ impl Plan {
         }
         let total = blocks[self.end].prefix_bytes;
         let cold = self.known_bytes.saturating_sub(self.warm_bytes.max(shared_bytes));
-        let end = cheapest(odds(expected, 2.0), rules, total - shared_bytes, total - self.known_bytes, cold);
+        let end = cheapest(
+            odds(expected, 2.0),
+            &rules_at(self.end),
+            total - shared_bytes,
+            total - self.known_bytes,
+            cold,
+        );
         self.end_is_wasted = rules.style == Style::Breakpoints
             && end.is_none()
             && tally.chances >= 5.0
@@ -360,12 +372,18 @@ fn boundaries(blocks: &[Block], end: usize, rules: &Rules) -> Vec<usize> {
     let recent = in_messages
         .filter(|&block| is_boundary(&blocks[block], rules))
         .filter(ends_message)
+        .filter(|&block| block == end || !is_amid_parallel_calls(&blocks[block], &blocks[block + 1]))
         .take(RECENT_BOUNDARIES);
     let mut all: Vec<usize> =
         recent.chain(before_end(blocks, end, rules)).chain(opening(blocks, end, rules)).collect();
     all.sort_unstable_by(|a, b| b.cmp(a));
     all.dedup();
     all
+}
+
+/// No request ends there, and one turn may have more such messages than are looked at.
+fn is_amid_parallel_calls(block: &Block, next: &Block) -> bool {
+    block.kind == next.kind && matches!(block.kind, Kind::ToolCall | Kind::ToolResult)
 }
 
 /// The ends of the tools and of the system prompt's blocks, and the first blocks of the messages.

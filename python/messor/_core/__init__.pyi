@@ -1,0 +1,13 @@
+"""Stubs for the Rust core, one for each file of the binding.
+
+Money is in nanos, and times are seconds since the epoch.
+"""
+
+from messor._core.prompt_cache import *
+from messor._core.request import *
+from messor._core.routing import *
+from messor._core.spend import *
+from messor._core.store import *
+
+VERSION: str
+IS_DEBUG_BUILD: bool

@@ -1,0 +1,48 @@
+from collections.abc import Mapping, Sequence
+from typing import Literal, TypedDict
+
+from messor._core.store import Journal
+
+class Amount(TypedDict):
+    nanos: int
+    tokens: int
+
+class Limit(TypedDict):
+    nanos: int | None
+    tokens: int | None
+
+class Account(TypedDict):
+    name: str
+    limit: Limit
+    period: Literal["day", "month"] | None
+    spent: Amount
+    held: Amount
+
+class Standing(TypedDict):
+    name: str
+    limit: Limit
+    period: Literal["day", "month"] | None
+    run: str | None
+    tool: str | None
+    key: str | None
+
+class Budgets:
+    def __init__(self, journal: Journal) -> None: ...
+    def reserve(
+        self,
+        call: tuple[float, str, Sequence[int], str, str, str, str],
+        limits: Sequence[tuple[str, int | None, int | None]],
+        need: tuple[int, int, int, int, int, int, bool],
+        patient: bool,
+    ) -> tuple[str, str | Account, int] | None:
+        """Gives "held" with the hold and its output limit, or "wait", "refused" or "unpriced" with an account."""
+    def cancel(self, hold: str) -> None: ...
+    def settle(self, hold: str | None, row: bytes, nanos: int, tokens: int, now: float) -> list[Account]: ...
+    def reap(self, now: float) -> bool: ...
+    def standing(self) -> list[Standing]: ...
+    def define(self, name: str, budget: Standing | None) -> None: ...
+    def account(self, name: str, now: float) -> Account | None: ...
+    def reset(self, name: str) -> None: ...
+
+def ledger_rows(journal: Journal, filter: Mapping[str, object]) -> list[bytes]: ...
+def ledger_totals(journal: Journal, filter: Mapping[str, object], dimensions: Sequence[str]) -> bytes: ...
