@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from messor.sdk.run import Run as Run
     from messor.sdk.run import run as run
     from messor.sdk.wrap import wrap as wrap
+    from messor.tools.index import ToolIndex as ToolIndex
 
 _MODULES = {
     "BudgetExceeded": "errors",
@@ -29,6 +30,7 @@ _MODULES = {
     "Router": "routing.router",
     "Run": "sdk.run",
     "StoreError": "errors",
+    "ToolIndex": "tools.index",
     "discover": "routing.local",
     "run": "sdk.run",
     "wrap": "sdk.wrap",

@@ -8,6 +8,7 @@ from messor._core.request import *
 from messor._core.routing import *
 from messor._core.spend import *
 from messor._core.store import *
+from messor._core.tools import *
 
 VERSION: str
 IS_DEBUG_BUILD: bool

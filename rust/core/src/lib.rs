@@ -18,6 +18,7 @@ pub mod settings;
 pub mod store;
 pub mod text;
 pub mod tokens;
+pub mod tools;
 
 pub use error::{Error, Result};
 

@@ -8,6 +8,7 @@ mod request;
 mod routing;
 mod spend;
 mod store;
+mod tools;
 
 #[pyo3::pymodule]
 mod _core {
@@ -21,6 +22,8 @@ mod _core {
     use crate::spend::{Budgets, ledger_rows, ledger_totals};
     #[pymodule_export]
     use crate::store::{Entries, Journal, after_fork, before_fork, home, load_settings};
+    #[pymodule_export]
+    use crate::tools::Tools;
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -1,0 +1,13 @@
+from collections.abc import Sequence
+
+from messor._core.store import Journal
+
+class Tools:
+    """Ranks tools, numbered from 0, by their words."""
+
+    def __init__(self, journal: Journal, texts: Sequence[tuple[str, str, str, str, str]]) -> None: ...
+    def catch_up(self) -> None: ...
+    def top(self, query: str, count: int) -> list[tuple[int, float]]: ...
+    def scores(self, query: str) -> bytes:
+        """A float32 for each tool."""
+    def observe(self, query: str, tool: int) -> None: ...
