@@ -6,6 +6,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from messor.errors import BudgetExceeded as BudgetExceeded
     from messor.errors import InputError as InputError
+    from messor.errors import LoopDetected as LoopDetected
     from messor.errors import MessorError as MessorError
     from messor.errors import MessorWarning as MessorWarning
     from messor.errors import StoreError as StoreError
@@ -23,6 +24,7 @@ _MODULES = {
     "BudgetExceeded": "errors",
     "Draft": "routing.cascade",
     "InputError": "errors",
+    "LoopDetected": "errors",
     "MessorError": "errors",
     "MessorWarning": "errors",
     "Model": "routing.models",

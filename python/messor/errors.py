@@ -17,6 +17,10 @@ class BudgetExceeded(MessorError):
     """A call was refused before it was sent, because a budget could not cover it."""
 
 
+class LoopDetected(BudgetExceeded):
+    """A call was refused because its conversation has repeated itself as often as was allowed."""
+
+
 class MessorWarning(UserWarning):
     """Work goes on, but something needs attention."""
 

@@ -21,6 +21,8 @@ DEFAULTS = {
     "cache_max_mb": 1024,
     "cache_max_entries": 1_000_000,
     "prompt_cache": True,
+    "max_tools": None,
+    "max_repeats": 0,
     "budget_wait_seconds": 600,
 }
 

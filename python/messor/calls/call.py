@@ -28,6 +28,8 @@ class Call(Struct):
     at: float
     notes: list[str]
     keeps_answer: bool = False
+    waste_cause: str = ""
+    """Set if all that the call costs is wasted."""
     rebase: Callable[[Usage, int | None], int | None] | None = None
     """Corrects the baseline for a step that changed the request. It gets the unaided usage and its cost."""
 

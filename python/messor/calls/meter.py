@@ -81,6 +81,8 @@ class Meter:
             row.baseline = call.rebase(unaided, row.baseline)
         if plan and reading.usage:
             self._learn_prefix(plan, row, listing)
+        if call.waste_cause:
+            row.waste_cause, row.waste = call.waste_cause, row.cost or 0
         if reading.id and reading.usage:
             self.engine.context_tokens[reading.id] = usage.prompt + usage.output
         self._record(row)

@@ -1,15 +1,18 @@
 """read -> cache -> route -> shape -> reserve -> send -> meter -> ledger"""
 
 from collections.abc import Callable
+from functools import partial
 
 from msgspec import DecodeError
 
 from messor import _core
+from messor.calls import loops
 from messor.calls.apis.base import Api, Options
 from messor.calls.attempt import attempt
 from messor.calls.call import Call
 from messor.calls.engine import Engine
 from messor.calls.meter import Metered
+from messor.calls.narrow import Narrow
 from messor.calls.reserve import refuse, try_reserve
 from messor.calls.reuse import Reuse
 from messor.calls.route import Route
@@ -24,13 +27,26 @@ _EMPTY = _core.Request(b"{}")
 
 
 class Pipeline:
-    def __init__(self, engine: Engine, cache: str | None = None, router: Router | None = None) -> None:
+    def __init__(
+        self,
+        engine: Engine,
+        cache: str | None = None,
+        router: Router | None = None,
+        max_tools: int | None = None,
+    ) -> None:
         if cache is not None and cache not in CACHE_MODES:
             raise InputError(f"cache must be one of {', '.join(map(repr, CACHE_MODES))}, not {cache!r}")
         self.engine = engine
         self._reuse = Reuse(engine, "off" if engine.observe else cache or engine.settings["cache"])
         if router is not None and not isinstance(router, Router):
             raise InputError(f"router must be a messor.Router, not {type(router).__name__}")
+        self._send: Callable[[Call], Steps[Answer]] = partial(attempt, engine)
+        self._variant = ""
+        """Describes the steps that could change an answer, so that the cache keeps such answers apart."""
+        if (
+            max_tools := engine.settings["max_tools"] if max_tools is None else max_tools
+        ) is not None and not engine.observe:
+            self._send, self._variant = Narrow(engine, max_tools, self._send).answer, f"{max_tools} tools"
         self._routes: dict[str, Route] = {}
         if router:
             self._routes = dict.fromkeys(
@@ -55,10 +71,11 @@ class Pipeline:
             call = Call(api, url, origin, headers, body, _EMPTY, Options(""), scope, caller, worker, now, [])
             return (yield from self._pass_unread(call, str(error)))
         call = Call(api, url, origin, headers, body, request, options, scope, caller, worker, now, [])
-        fetch, variant = self._send, ""
+        loops.guard(self.engine, call)
+        fetch, variant = self._send, self._variant
         if options.model.startswith("messor/"):
             route = self._route(options.model)
-            fetch, variant = route.answer, route.variant
+            fetch, variant = route.answer, variant + route.variant
         return (
             yield from self._reuse.answer(call, fetch, variant) if self._reuse.applies(call) else fetch(call)
         )
@@ -67,9 +84,6 @@ class Pipeline:
         if model not in self._routes:
             self._routes[model] = Route(self.engine, Router.named(model.removeprefix("messor/")), self._send)
         return self._routes[model]
-
-    def _send(self, call: Call) -> Steps[Answer]:
-        return attempt(self.engine, call)
 
     def _pass_unread(self, call: Call, cause: str) -> Steps[Answer]:
         if try_reserve(self.engine, call, _UNBOUNDED, patient=False):

@@ -113,11 +113,13 @@ def try_reserve(
         return None
 
 
-def refuse(engine: Engine, call: Call, message: str) -> NoReturn:
+def refuse(
+    engine: Engine, call: Call, message: str, error: type[BudgetExceeded] = BudgetExceeded
+) -> NoReturn:
     row = call.row("refused")
     row.notes = message
     engine.record(row)
-    raise BudgetExceeded(message)
+    raise error(message)
 
 
 def _is_cramped(output_limit: int, need: bounds.Need, loose_tokens: int) -> bool:

@@ -48,6 +48,7 @@ class Scope(Struct, frozen=True):
     tool: str = ""
     key: str = ""
     task_type: str = ""
+    max_repeats: int = 0
     limits: tuple[Limit, ...] = ()
 
     def with_run(

@@ -6,8 +6,10 @@ import os
 from contextvars import ContextVar
 from typing import Self
 
+from msgspec import structs
+
 from messor import state
-from messor.errors import StoreError
+from messor.errors import InputError, StoreError
 from messor.proof.receipt import Receipt
 from messor.runs import inherit
 from messor.runs.scope import CURRENT, Scope, checked_score
@@ -84,13 +86,20 @@ def run(
     budget_usd: float | None = None,
     budget_tokens: int | None = None,
     task_type: str | None = None,
+    max_repeats: int | None = None,
 ) -> Run:
     """Starts a run, for use in `with` or `async with`. Runs nest.
 
     A budget belongs to the run's name: every thread and process that uses the name shares it, and a
     restart does not refill it. With no name, the run gets one of its own. A router keeps its
-    estimates apart for each `task_type`.
+    estimates apart for each `task_type`. A conversation whose last `max_repeats` steps all repeat
+    earlier calls with the same results is stopped with `LoopDetected`; 4 suits most agents.
     """
     inherit.install()
     name = f"run-{os.urandom(6).hex()}" if name is None else name
-    return Run(state.load()[0], CURRENT.get().with_run(name, budget_usd, budget_tokens, task_type))
+    scope = CURRENT.get().with_run(name, budget_usd, budget_tokens, task_type)
+    if max_repeats is not None:
+        if isinstance(max_repeats, bool) or not isinstance(max_repeats, int) or max_repeats < 1:
+            raise InputError(f"max_repeats must be a whole number, 1 or more, not {max_repeats!r}")
+        scope = structs.replace(scope, max_repeats=max_repeats)
+    return Run(state.load()[0], scope)

@@ -24,6 +24,7 @@ def wrap(
     *,
     cache: Literal["auto", "replay", "off"] | None = None,
     router: Router | None = None,
+    max_tools: int | None = None,
     observe: bool = False,
 ) -> Client:
     """Returns a copy of an openai, anthropic or google-genai client whose calls go through Messor.
@@ -34,9 +35,10 @@ def wrap(
         cache: Which answers are reused. "auto" reuses those that were asked to be repeatable;
             "replay" reuses any, so that a rerun is free.
         router: Serves the calls that ask for `model="messor/auto"`.
+        max_tools: Offer the model about this many tools of a larger registry, where that saves money.
         observe: Meter calls and enforce budgets, but neither cache nor add cache markers.
     """
-    return attach(client, Pipeline(Engine(*state.load(), observe=observe), cache, router))
+    return attach(client, Pipeline(Engine(*state.load(), observe=observe), cache, router, max_tools))
 
 
 def attach(client: Client, pipeline: Pipeline) -> Client:

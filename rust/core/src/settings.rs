@@ -30,6 +30,8 @@ struct Settings {
     cache_max_mb: Option<Quantity>,
     cache_max_entries: Option<u32>,
     prompt_cache: Option<bool>,
+    max_tools: Option<std::num::NonZeroU32>,
+    max_repeats: Option<u32>,
     budget_wait_seconds: Option<Quantity>,
     #[serde(default)]
     models: BTreeMap<String, Model>,

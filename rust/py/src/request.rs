@@ -53,6 +53,28 @@ impl Request {
         self.0.task_text()
     }
 
+    fn latest_user_text(&self) -> String {
+        self.0.latest_user_text()
+    }
+
+    fn called_tools(&self) -> Vec<String> {
+        self.0.called_tools()
+    }
+
+    fn head_key(&self, scope: Key) -> Key {
+        self.0.head_key(&scope)
+    }
+
+    #[getter]
+    fn head_bytes(&self) -> usize {
+        self.0.head().map_or(0, |block| block.prefix_bytes)
+    }
+
+    fn repeats(&self) -> (usize, bool) {
+        let repeats = self.0.repeats();
+        (repeats.streak, repeats.is_loop)
+    }
+
     fn has_reasoning(&self) -> bool {
         self.0.has_reasoning()
     }

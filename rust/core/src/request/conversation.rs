@@ -1,6 +1,7 @@
 //! A request as one turn of a conversation.
 
 use super::{Block, Key, Kind, Request, Section, key};
+use crate::json::Cursor;
 
 impl Request {
     /// A block's text, decoded.
@@ -16,6 +17,48 @@ impl Request {
             .map(|block| self.text_of(block))
             .collect::<Vec<_>>()
             .join("\n")
+    }
+
+    /// The last thing that the user said.
+    pub fn latest_user_text(&self) -> String {
+        let latest = self.blocks.iter().rfind(|block| {
+            block.section == Section::Messages && block.kind == Kind::Text && !block.from_model
+        });
+        latest.map(|block| self.text_of(block)).unwrap_or_default()
+    }
+
+    /// The name in each of the model's tool calls, in order.
+    pub fn called_tools(&self) -> Vec<String> {
+        fn find_name(cursor: &mut Cursor, names: &mut Vec<String>) -> crate::Result<()> {
+            let member = |cursor: &mut Cursor, key: &[u8]| match (key, cursor.peek()) {
+                (b"function" | b"custom" | b"functionCall" | b"function_call", b'{') => {
+                    find_name(cursor, names)
+                }
+                (b"name", b'"') => {
+                    cursor.raw().map(|name| names.push(String::from_utf8_lossy(name).into_owned()))
+                }
+                _ => cursor.value().map(drop),
+            };
+            cursor.object(member).map(drop)
+        }
+        let mut names = Vec::new();
+        for call in self.messages().filter(|block| block.kind == Kind::ToolCall) {
+            // A call that is no object has no name.
+            let _ = find_name(&mut Cursor::new(&self.body, call.span.start), &mut names);
+        }
+        names
+    }
+
+    /// The last block of the tools and the system prompt.
+    pub fn head(&self) -> Option<&Block> {
+        self.blocks.iter().rfind(|block| block.section != Section::Messages)
+    }
+
+    /// A key for the tools and the system prompt.
+    pub fn head_key(&self, scope: &Key) -> Key {
+        key::digest(
+            [scope.as_slice(), &self.head().map_or(0, |block| block.prefix).to_le_bytes()].into_iter(),
+        )
     }
 
     /// Whether it holds reasoning that only the model which wrote it can take back.

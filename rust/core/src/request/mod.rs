@@ -6,10 +6,12 @@
 mod conversation;
 mod edit;
 mod key;
+mod repeats;
 mod scan;
 
 pub use edit::Edits;
 pub use key::{Key, caller_scope};
+pub use repeats::Repeats;
 
 use crate::json::Span;
 

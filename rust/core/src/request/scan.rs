@@ -94,7 +94,8 @@ impl<'a> Scanner<'a> {
         let (block, seen) = self.part(cursor, Section::Tools, item)?;
         let caller_side = CALLER_SIDE_TOOLS.iter().any(|name| seen.kind.starts_with(name));
         self.traits.hosted_tools |= if seen.kind.is_empty() { !seen.declares_function } else { !caller_side };
-        self.blocks.push(block);
+        // A deferred tool is no part of the prompt until the model finds it.
+        self.blocks.push(if seen.is_deferred { Block { markable: false, bytes: 0, ..block } } else { block });
         Ok(())
     }
 
@@ -228,7 +229,7 @@ impl<'a> Scanner<'a> {
                 return Ok(());
             }
             b"text" | b"content" if raw[0] == b'"' => part.text = Some(span),
-            b"defer_loading" => part.markable &= raw != b"true",
+            b"defer_loading" => seen.is_deferred = raw == b"true",
             b"thought" if raw == b"true" => part.kind = Kind::Thinking,
             b"functionCall" | b"function_call" => part.kind = Kind::ToolCall,
             b"functionResponse" | b"function_response" => part.kind = Kind::ToolResult,
@@ -269,6 +270,7 @@ impl<'a> Scanner<'a> {
 struct Seen<'a> {
     kind: &'a [u8],
     declares_function: bool,
+    is_deferred: bool,
 }
 
 fn block(section: Section, item: usize, span: Span) -> Block {

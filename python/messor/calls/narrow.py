@@ -1,0 +1,178 @@
+"""The tool step: sends a few of a large registry's tools, the same few on every turn."""
+
+import re
+from collections.abc import Callable
+from functools import partial
+
+from msgspec import DecodeError, Struct, json, structs
+
+from messor import _core
+from messor.bounded import Recent
+from messor.calls.apis.content import content_of
+from messor.calls.call import Call
+from messor.calls.engine import Card, Engine
+from messor.calls.memory import Memory
+from messor.calls.steps import Answer, Steps
+from messor.errors import InputError
+from messor.spend.usage import Usage
+from messor.tools.registry import FINDER, Registry
+from messor.tools.worth import narrowing_pays
+
+_MAX_REQUESTS_FOR_MORE = 2
+_DEFERS = {
+    "anthropic-messages": re.compile(r"claude-(?:(?:opus|sonnet|haiku)-(?:4[-.][5-9]|[5-9])|fable|mythos)"),
+    "openai-responses": re.compile(r"gpt-(?:5\.[4-9]|[6-9])(?!.*nano)"),
+}
+_NAME = re.compile(r"[\w.:-]+")
+
+
+class _Selection(Struct, array_like=True):
+    kept: list[str] | None
+    """None for the whole registry."""
+    learned: list[str] = []
+
+
+class Narrow:
+    def __init__(self, engine: Engine, max_tools: int, send: Callable[[Call], Steps[Answer]]) -> None:
+        if isinstance(max_tools, bool) or not isinstance(max_tools, int) or max_tools < 1:
+            raise InputError(f"max_tools must be a whole number, 1 or more, not {max_tools!r}")
+        self._engine, self._max_tools, self._send = engine, max_tools, send
+        self._memory = Memory(engine.store, f"{max_tools} tools")
+        self._registries: Recent[tuple[str, bytes], Registry | None] = Recent(32)
+
+    def answer(self, call: Call) -> Steps[Answer]:
+        registry = self._registry(call)
+        if registry is None:
+            return (yield from self._send(call))
+        card = self._engine.card(call.api, call.origin, call.options.model, call.at)
+        turns = self._memory.keys(call)
+        # Under its own key too, so that two conversations which open alike are narrowed alike.
+        selection = self._memory.recall(turns, _Selection, call.at)
+        warm = self._would_be_warm(call, card, is_later_turn=len(turns) > 1)
+        called = [name for name in call.request.called_tools() if name in registry.index.tools]
+        needed = {*called, *registry.fixed, *_named_by_caller(call, registry)}
+        defers = bool((pattern := _DEFERS.get(call.api.name)) and pattern.match(call.options.model))
+        selection = selection or _Selection(self._select(call, registry, card, needed, warm, defers))
+        if called and called[-1] not in selection.learned:
+            registry.index.observe(call.request.latest_user_text(), called[-1])
+            selection.learned.append(called[-1])
+        if selection.kept is not None and not defers:
+            # Only Messor can answer the model's request for more tools, and it cannot take a stream back.
+            selection.kept = None if call.options.streamed else sorted(needed.union(selection.kept))
+
+        for attempt in range(_MAX_REQUESTS_FOR_MORE + 1):
+            self._memory.keep(turns, selection, call.at)
+            sent = self._with_tools(call, registry, selection.kept, defers)
+            if attempt or sent is not call:
+                sent.rebase = partial(_baseline, call, sent, card, warm) if not attempt else lambda *_: 0
+            answer = yield from self._send(sent)
+            if selection.kept is None or defers or (need := _request_for_more(call, answer)) is None:
+                break
+            found = {
+                *registry.index.tools.keys() & set(_NAME.findall(need)),
+                *registry.index.select(need, self._max_tools),
+            }
+            is_enough = found.difference(selection.kept) and attempt + 1 < _MAX_REQUESTS_FOR_MORE
+            selection.kept = sorted(found.union(selection.kept)) if is_enough else None
+            call = structs.replace(call, notes=["sent again, as the model asked for more tools"])
+        return answer
+
+    def _registry(self, call: Call) -> Registry | None:
+        """None if there is nothing to narrow. A list that cannot be read is the provider's to refuse."""
+        raw = call.request.field("tools")
+        if not raw or not content_of(call.api) or call.options.hidden_input:
+            return None
+        if (key := (call.api.name, raw)) not in self._registries:
+            try:
+                registry = Registry(raw, call.api.name, self._engine.store.home)
+                is_large = len(registry.index.tools) > self._max_tools and not registry.is_deferred_already
+                self._registries[key] = registry if is_large else None
+            except (InputError, DecodeError):
+                self._registries[key] = None
+        return self._registries.get(key)
+
+    def _would_be_warm(self, call: Call, card: Card, is_later_turn: bool) -> bool:
+        """Whether the provider would hold the full registry, had Messor never narrowed it."""
+        if card.rules is None:
+            return False
+        key = [call.request.head_key(call.caller)]
+        last_sent = self._memory.recall(key, float, call.at)
+        self._memory.keep(key, call.at, call.at)
+        return is_later_turn or (last_sent is not None and call.at - last_sent < card.rules.short_seconds)
+
+    def _select(
+        self, call: Call, registry: Registry, card: Card, needed: set[str], warm: bool, defers: bool
+    ) -> list[str] | None:
+        request = call.request
+        query = "\n".join(dict.fromkeys([request.task_text(), request.latest_user_text()]))
+        # Signed reasoning binds the tools that it was made with.
+        ranked = [] if request.has_reasoning() else registry.index.select(query, self._max_tools)
+        if not ranked:
+            call.notes.append("kept every tool, as there is no safe choice among them")
+            return None
+        kept = sorted(
+            needed.union(
+                [name for name in ranked if name not in needed][: max(self._max_tools - len(needed), 1)]
+            )
+        )
+        all_tools = len(request.field("tools") or b"")
+        few_tools = len(registry.only(kept))
+        rest = max(request.prompt_bytes - all_tools, 0)
+        own = 0 if request.called_tools() else min(len(query), rest)
+        read, write = (card.rules.read, card.rules.write) if card.rules else (1.0, 1.0)
+        if narrowing_pays(all_tools, few_tools, rest - own, own, read=read, write=write, warm=warm):
+            return kept
+        call.notes.append("kept every tool, as fewer would cost more after cache pricing")
+        return None
+
+    def _with_tools(self, call: Call, registry: Registry, kept: list[str] | None, defers: bool) -> Call:
+        if kept is None:
+            return call
+        body = call.request.edit({"tools": registry.deferring(kept) if defers else registry.only(kept)})
+        how = "deferred the others" if defers else "let the model ask for the others"
+        notes = [*call.notes, f"offered {len(kept)} of {len(registry.index.tools)} tools and {how}"]
+        return structs.replace(call, body=body, request=_core.Request(body), notes=notes)
+
+
+def _named_by_caller(call: Call, registry: Registry) -> set[str]:
+    choice = call.request.field("tool_choice") or call.request.field("toolConfig") or b""
+    return {name for name in registry.index.tools if json.encode(name) in choice} if b"{" in choice else set()
+
+
+def _request_for_more(call: Call, answer: Answer) -> str | None:
+    body, content = answer.reply.body or b"", content_of(call.api)
+    draft = content.draft(body) if content and FINDER.encode() in body else None
+    needs = [arguments for name, arguments in (draft.tool_calls if draft else ()) if name == FINDER]
+    return (
+        " ".join(str(need.get("need", "") if isinstance(need, dict) else need) for need in needs)
+        if needs
+        else None
+    )
+
+
+def _baseline(whole: Call, sent: Call, card: Card, warm: bool, usage: Usage, cost: int | None) -> int | None:
+    """Adds the tools that were left out, at the rate that they would have been billed at."""
+    left_out = round(usage.prompt * (whole.request.prompt_bytes / max(sent.request.prompt_bytes, 1) - 1))
+    is_cached = (
+        warm and card.rules is not None and (card.rules.style != "markers" or whole.request.markers > 0)
+    )
+    if is_cached:
+        # On a first turn, the head of the prompt would have been read too.
+        head = (
+            0
+            if usage.cache_read
+            else usage.prompt * sent.request.head_bytes // max(sent.request.prompt_bytes, 1)
+        )
+        from_writes = min(head, usage.cache_write)
+        from_plain = min(head - from_writes, usage.input)
+        unaided = structs.replace(
+            usage,
+            input=usage.input - from_plain,
+            cache_write=usage.cache_write - from_writes,
+            cache_read=usage.cache_read + from_plain + from_writes + left_out,
+        )
+    else:
+        unaided = structs.replace(usage, input=usage.input + left_out)
+    before, after = card.listing.cost(usage), card.listing.cost(unaided)
+    cost = None if cost is None or before is None or after is None else cost + after - before
+    return whole.rebase(unaided, cost) if whole.rebase else cost

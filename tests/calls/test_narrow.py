@@ -1,0 +1,172 @@
+from itertools import pairwise
+
+import messor
+import pytest
+from calling import ask, ask_claude, tool, without_markers, words
+
+THINGS = ["invoice", "ticket", "parcel", "coupon", "review", "account", "warehouse", "supplier", "contract"]
+TOOLS = [
+    tool("get_weather", "Gives the weather forecast for a city", city="string"),
+    tool("file_refund", "Pays a customer back", amount="number"),
+    tool("find_order", "Looks an order up", order="string"),
+    tool("translate", "Turns text into another language", text="string"),
+    *(
+        tool(f"{verb}_{thing}", f"{verb}s one {thing}. {words(60, len(thing))}", key="string")
+        for thing in THINGS
+        for verb in ("create", "delete", "archive", "export")
+    ),
+]
+WEATHER = [{"role": "user", "content": "What is the weather in Oslo?"}]
+
+
+def calls(name, arguments="{}"):
+    return {
+        "role": "assistant",
+        "content": None,
+        "tool_calls": [{"id": "c", "type": "function", "function": {"name": name, "arguments": arguments}}],
+    }
+
+
+def offered(received):
+    return [entry.get("function", entry)["name"] for entry in received.json["tools"]]
+
+
+@pytest.fixture
+def client(upstream):
+    return messor.wrap(upstream.openai(), max_tools=5)
+
+
+def test_selection_keeps_what_the_request_needs(upstream, client):
+    history = [*WEATHER, calls("find_order"), {"role": "tool", "tool_call_id": "c", "content": "none"}]
+    ask(
+        client,
+        messages=history,
+        tools=TOOLS,
+        tool_choice={"type": "function", "function": {"name": "file_refund"}},
+    )
+    assert upstream.received[0].json["tools"][:3] == TOOLS[:3]
+    assert len(offered(upstream.received[0])) <= 6
+    ask(client, "zzz qqq", tools=TOOLS, tool_choice="required")
+    assert upstream.received[1].json["tools"] == TOOLS
+
+
+def test_with_every_feature_on_a_conversation_only_grows(upstream):
+    history = [{"role": "system", "content": "Be brief"}, *WEATHER]
+    for turn in range(6):
+        client = messor.wrap(
+            upstream.openai(), max_tools=5, cache="replay", router=messor.Router(["model-o", "gpt-4o"])
+        )
+        ask(client, model="messor/auto", messages=history, tools=TOOLS)
+        history += [
+            calls("get_weather", f'{{"day": {turn}}}'),
+            {"role": "tool", "tool_call_id": "c", "content": "rain"},
+            {"role": "user", "content": f"Now export {THINGS[turn]}"},
+        ]
+    assert len(offered(upstream.received[0])) <= 6
+    for earlier, later in pairwise(without_markers(received.json) for received in upstream.received):
+        assert later | {"messages": later["messages"][: len(earlier["messages"])]} == earlier
+
+
+def test_the_model_can_ask_for_a_tool_that_was_left_out_and_the_caller_never_sees_that(
+    upstream, client, rows
+):
+    upstream.script.append(
+        lambda received: upstream.default(
+            received, message=calls("messor_find_tools", '{"need": "translate"}'), finish="tool_calls"
+        )
+    )
+    answer = ask(client, messages=WEATHER, tools=TOOLS)
+    ask(
+        client,
+        messages=[*WEATHER, {"role": "assistant", "content": "Regn"}, {"role": "user", "content": "Thanks"}],
+        tools=TOOLS,
+    )
+    first, second, later = map(offered, upstream.received)
+    assert ("translate" in first, "translate" in second, later, answer.choices[0].message.tool_calls) == (
+        False,
+        True,
+        second,
+        None,
+    )
+    assert rows()[1].baseline == 0
+
+
+def test_a_model_that_keeps_asking_gets_every_tool(upstream, client):
+    upstream.script.append(
+        lambda received: upstream.default(
+            received, message=calls("messor_find_tools", '{"need": "qqq"}'), finish="tool_calls"
+        )
+    )
+    ask(client, messages=WEATHER, tools=TOOLS)
+    assert upstream.received[1].json["tools"] == TOOLS
+
+
+def test_the_providers_deferred_loading_is_used_where_it_has_one(upstream):
+    schemas = [entry["function"] for entry in TOOLS]
+    tools = [
+        {"name": entry["name"], "description": entry["description"], "input_schema": entry["parameters"]}
+        for entry in schemas
+    ]
+    tools[-1]["cache_control"] = {"type": "ephemeral"}
+    list(
+        ask_claude(
+            messor.wrap(upstream.anthropic(), max_tools=3),
+            model="claude-sonnet-4-6",
+            messages=WEATHER,
+            tools=tools,
+            stream=True,
+        )
+    )
+    messor.wrap(upstream.openai(), max_tools=3).responses.create(
+        model="gpt-5.4", input=WEATHER, tools=[{"type": "function", **entry} for entry in schemas]
+    )
+    for received, loaded in zip(
+        upstream.received, ({"get_weather", "export_contract"}, {"get_weather"}), strict=True
+    ):
+        *sent, search = received.json["tools"]
+        assert (len(sent), search["type"][:11]) == (40, "tool_search")
+        assert {entry["name"] for entry in sent if not entry.get("defer_loading")} == loaded
+
+
+def test_gemini_declarations_are_narrowed(upstream):
+    config = {"tools": [{"function_declarations": [entry["function"] for entry in TOOLS]}]}
+    messor.wrap(upstream.gemini(), max_tools=3).models.generate_content(
+        model="gemini-2.5-flash", contents="Weather in Oslo?", config=config
+    )
+    assert [
+        entry["name"]
+        for group in upstream.received[0].json["tools"]
+        for entry in group["functionDeclarations"]
+    ] == ["get_weather", "messor_find_tools"]
+
+
+def test_a_warm_prefix_is_not_given_up_for_a_small_saving(upstream, client, rows):
+    for city in ("Oslo", "Lima"):
+        ask(
+            client,
+            model="gpt-5",
+            messages=[
+                {"role": "system", "content": words(6000)},
+                {"role": "user", "content": f"Weather in {city}?"},
+            ],
+            tools=TOOLS,
+        )
+    assert upstream.received[1].json["tools"] == TOOLS
+    assert "fewer would cost more after cache pricing" in rows()[1].notes
+
+
+def test_the_saving_is_priced_as_the_dropped_tools_would_have_been(upstream, client, rows):
+    upstream.always(usage=(200, 0))
+    for city in ("Oslo", "Lima"):
+        ask(client, f"Weather in {city}?", tools=TOOLS)
+    cold, warm = rows()
+    assert cold.cost == warm.cost < warm.baseline < 0.3 * cold.baseline
+
+
+def test_streams_small_registries_and_unreadable_ones_go_out_whole(upstream, client):
+    list(ask(client, messages=WEATHER, tools=TOOLS, stream=True))
+    ask(client, messages=WEATHER, tools=TOOLS[:5])
+    ask(client, messages=WEATHER, tools=TOOLS * 2)
+    assert [received.json["tools"] for received in upstream.received] == [TOOLS, TOOLS[:5], TOOLS * 2]
+    with pytest.raises(messor.InputError, match="max_tools"):
+        messor.wrap(upstream.openai(), max_tools=0)
