@@ -8,6 +8,11 @@ use serde::Serialize;
 
 /// After this many outcomes with no choice between them, the next choice uses them all.
 const BATCH: usize = 64;
+/// Long shots start after this many prompts, and take one prompt in so many.
+const LONG_SHOTS_FROM: u64 = 30;
+const LONG_SHOT_EVERY: u64 = 10;
+/// How many standard deviations of doubt count in a long shot's favour.
+const LONG_SHOT_DOUBTS: f32 = 2.5;
 
 /// What a request needs and where its conversation stands.
 #[derive(Default)]
@@ -84,6 +89,9 @@ impl Router {
             } else {
                 Cause::Explore
             };
+            if let Some(model) = self.long_shot(features, forecasts, first, &sound, dial.exploration) {
+                (choice.model, choice.cause) = (model, Cause::Explore);
+            }
         } else {
             let configured =
                 std::iter::successors(self.pool[first].promote_to, |&model| self.pool[model].promote_to);
@@ -147,6 +155,28 @@ impl Router {
         }
         let task = self.history.task(task);
         self.fitted().predictor.forecast(features, task)
+    }
+
+    /// Now and then, a far cheaper model that has not yet been shown to be worse than `first`.
+    /// Its price alone gives it a poor prior, which only its own outcomes can correct.
+    fn long_shot(
+        &self,
+        features: &Features,
+        forecasts: &[Forecast],
+        first: usize,
+        sound: &[usize],
+        exploration: f32,
+    ) -> Option<usize> {
+        let seen = self.history.total as u64;
+        if seen < LONG_SHOTS_FROM || !features.key.wrapping_add(seen).is_multiple_of(LONG_SHOT_EVERY) {
+            return None;
+        }
+        let hope =
+            |model: usize| forecasts[model].chance + LONG_SHOT_DOUBTS * exploration * forecasts[model].doubt;
+        let may_pay = |&model: &usize| {
+            forecasts[model].cost < forecasts[first].cost / 2.0 && hope(model) > forecasts[first].chance
+        };
+        best_of(sound.iter().copied().filter(may_pay), |model| forecasts[model].doubt)
     }
 
     /// The models that can take the request, and those of them that are in good health, if any is.

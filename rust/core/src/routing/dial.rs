@@ -8,6 +8,8 @@ use super::{best_of, mean};
 pub(super) const MARGIN: f32 = 0.005;
 /// While it is unsure, the router spends at most this share of a dear model's cost, at quality 0.98.
 const EXPLORING_SPEND: f32 = 0.55;
+/// A difference in mean score that is not worth paying for.
+const AS_GOOD: f32 = 0.003;
 /// The range of prices searched, in score for one dear call.
 const HIGHEST_PRICE: f32 = 8.0;
 const LOWEST_PRICE: f32 = 0.002;
@@ -59,8 +61,8 @@ impl Dial {
             })
         };
         let keeps = |target: f32| {
-            highest_price(|price| {
-                mean(picks(price).zip(&values).map(|(model, values)| values[model])) >= target
+            price_that_keeps(target, |price| {
+                mean(picks(price).zip(&values).map(|(model, values)| values[model]))
             })
         };
         let doubt = |model: usize| blind * average(model, |forecast| forecast.doubt);
@@ -99,8 +101,18 @@ impl Dial {
     }
 }
 
+/// The highest price at which `kept` meets the target or, if none does, comes as near as any.
+pub(super) fn price_that_keeps(target: f32, kept: impl Fn(f32) -> f32) -> f32 {
+    let target = target.min(kept(LOWEST_PRICE) - AS_GOOD);
+    let edge = highest_price(|price| kept(price) >= target);
+    // At the edge, a prompt that differs a little from the past ones tips over. So where prompts are
+    // much alike and stepping back changes no choice, it steps back.
+    let inside = (edge / 1.5).max(LOWEST_PRICE);
+    if kept(inside) == kept(edge) { inside } else { edge }
+}
+
 /// The highest price at which `is_enough` holds, or the lowest price if it never does.
-pub(super) fn highest_price(is_enough: impl Fn(f32) -> bool) -> f32 {
+fn highest_price(is_enough: impl Fn(f32) -> bool) -> f32 {
     let (mut low, mut high) = (LOWEST_PRICE, HIGHEST_PRICE);
     for _ in 0..9 {
         let middle = (low * high).sqrt();

@@ -1,6 +1,6 @@
 //! Plans cascades: which models to try, in which order.
 
-use super::dial::{Dial, MARGIN, highest_price};
+use super::dial::{Dial, MARGIN, price_that_keeps};
 use super::history::{History, Outcome};
 use super::predictor::{Forecast, Sample};
 use super::{best_of, logistic, logit, mean};
@@ -45,7 +45,7 @@ impl Ladders {
                     .map(|(options, scores)| scores[pick(options, 0..all.len(), price).unwrap_or(0)]),
             )
         };
-        let price = highest_price(|price| kept(price) >= (quality + MARGIN) * best);
+        let price = price_that_keeps((quality + MARGIN) * best, kept);
         Self { all, price }
     }
 
