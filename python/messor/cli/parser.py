@@ -27,8 +27,9 @@ COMMANDS = {
     "replay": "push recorded runs through Messor against a simulated provider",
     "budget": "set, check and reset standing budgets",
     "cache": "inspect and empty the response cache",
-    "route": "explain which model a prompt goes to, or show the worker slots",
+    "route": "explain which model a prompt goes to, show the worker slots, or collect outcomes",
     "models": "show the models' health and outcomes, and find local ones",
+    "bench": "measure what routing saves, offline",
 }
 
 

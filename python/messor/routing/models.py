@@ -60,6 +60,10 @@ class Model:
         if self.base_url is not None and not self.base_url.startswith(("http://", "https://")):
             raise InputError(f"base_url of {self.name!r} must start with http:// or https://")
 
+    def cost(self, input_tokens: int, output_tokens: int) -> int:
+        """In nanos, with no cache. It is for a router's models, whose prices are filled in."""
+        return round(1000 * (input_tokens * (self.input_usd or 0) + output_tokens * (self.output_usd or 0)))
+
     def settings(self) -> dict[str, Any]:
         """What was given, as it would stand in messor.toml."""
         return {

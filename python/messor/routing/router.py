@@ -18,6 +18,7 @@ from messor.routing.slots import Occupancy
 from messor.runs.scope import checked_name, checked_score
 from messor.spend.catalogue import Catalogue
 
+DEFAULT_QUALITY = 0.98
 MAX_MODELS = 64
 MAX_SLOTS = 100_000
 # A context that is too small costs a failed call, or on Ollama a silently cut prompt, so this errs high.
@@ -45,7 +46,7 @@ class Router:
     def __init__(
         self,
         models: Iterable[Model | str],
-        quality: float = 0.98,
+        quality: float = DEFAULT_QUALITY,
         *,
         name: str = "auto",
         cascade: bool | Method = False,

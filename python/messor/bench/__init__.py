@@ -1,0 +1,1 @@
+"""Offline benchmarks that users run, and their saved results."""
