@@ -4,6 +4,8 @@
 # double the time that Python takes to start.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from messor.code.hydration import Hydration as Hydration
+    from messor.code.hydration import hydrate as hydrate
     from messor.errors import BudgetExceeded as BudgetExceeded
     from messor.errors import InputError as InputError
     from messor.errors import LoopDetected as LoopDetected
@@ -23,6 +25,7 @@ if TYPE_CHECKING:
 _MODULES = {
     "BudgetExceeded": "errors",
     "Draft": "routing.cascade",
+    "Hydration": "code.hydration",
     "InputError": "errors",
     "LoopDetected": "errors",
     "MessorError": "errors",
@@ -34,6 +37,7 @@ _MODULES = {
     "StoreError": "errors",
     "ToolIndex": "tools.index",
     "discover": "routing.local",
+    "hydrate": "code.hydration",
     "run": "sdk.run",
     "wrap": "sdk.wrap",
 }

@@ -30,6 +30,7 @@ COMMANDS = {
     "route": "explain which model a prompt goes to, show the worker slots, or collect outcomes",
     "models": "show the models' health and outcomes, and find local ones",
     "bench": "measure what routing saves, offline",
+    "hydrate": "print the code that a question, a symbol or a stack trace is about",
 }
 
 

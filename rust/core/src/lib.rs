@@ -6,6 +6,7 @@
 #![deny(missing_docs)]
 
 pub mod budget;
+pub mod code;
 mod columns;
 mod error;
 pub mod json;

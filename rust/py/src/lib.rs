@@ -3,6 +3,7 @@
 //! `python/messor/_core.pyi` describes what it exports.
 
 mod boundary;
+mod code;
 mod prompt_cache;
 mod request;
 mod routing;
@@ -12,6 +13,8 @@ mod tools;
 
 #[pyo3::pymodule]
 mod _core {
+    #[pymodule_export]
+    use crate::code::Repository;
     #[pymodule_export]
     use crate::prompt_cache::{CachePlan, CacheRules, PromptCache};
     #[pymodule_export]

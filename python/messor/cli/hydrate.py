@@ -1,0 +1,70 @@
+from __future__ import annotations
+
+import sys
+from argparse import Namespace
+from contextlib import ExitStack
+
+from messor.cli import EXIT_NO
+from messor.cli.parser import Parser, progress, show
+from messor.code.hydration import DEFAULT_BUDGET, Hydration, hydrate
+from messor.display import counted, printable
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+
+def define(parser: Parser) -> None:
+    add = parser.runs(_hydrate).add_argument
+    add("query", nargs="*", metavar="QUERY", help="a question, a name or a trace; - reads standard input")
+    add("--root", default=".", metavar="FOLDER", help="the repository (default: the current folder)")
+    add("--budget", type=int, default=DEFAULT_BUDGET, metavar="N", help="most tokens (default: %(default)s)")
+    add("--files", action="store_true", help="print only the paths, best first")
+    add("--focus", action="append", default=[], metavar="FILE", help="centre the map on a file; repeatable")
+    mode = parser.add_mutually_exclusive_group().add_argument
+    for name, summary in [
+        ("symbol", "show NAME, Owner.name or path:line with its callers and callees"),
+        ("map", "rank the signatures of the whole repository"),
+    ]:
+        mode(f"--{name}", dest="mode", action="store_const", const=name, default="search", help=summary)
+
+
+def _hydrate(options: Namespace) -> int:
+    query = " ".join(options.query)
+    if query == "-":
+        query = sys.stdin.buffer.read().decode(errors="replace")
+    with ExitStack() as stack:
+        bar = _LateBar(stack)
+        found = hydrate(
+            query, options.root, options.budget, mode=options.mode, focus=options.focus, progress=bar.move
+        )
+    text = "\n".join(map(printable, found.files)) if options.files else found.text.strip("\n")
+    if found.files or options.json:
+        show(options, {"files": found.files} if options.files else found.as_dict(), text)
+    if not options.json and not (options.files and found.files):
+        print(_summary(found), file=sys.stderr)
+    return 0 if found.files else EXIT_NO
+
+
+def _summary(found: Hydration) -> str:
+    reasons = ", ".join(f"{count:,} {reason.replace('_', ' ')}" for reason, count in found.skipped.items())
+    index = f"{counted(found.indexed, 'file')} indexed{f'; skipped {reasons}' if reasons else ''}."
+    if not found.files:
+        return f"Nothing matches. {index}"
+    quoted = counted(len(found.quoted_files), "quoted file")
+    return f"About {found.tokens:,} tokens, against {found.whole_file_tokens:,} for {quoted} whole. {index}"
+
+
+class _LateBar:
+    """A progress bar that starts at the first report, so that a quick query never imports `rich`."""
+
+    def __init__(self, stack: ExitStack) -> None:
+        self._stack = stack
+        self._advance: Callable[[], None] | None = None
+        self._done = 0
+
+    def move(self, done: int, total: int) -> None:
+        self._advance = self._advance or self._stack.enter_context(progress("Indexing", total))
+        for _ in range(done - self._done):
+            self._advance()
+        self._done = done

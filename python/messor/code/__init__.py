@@ -1,0 +1,1 @@
+"""The right code for a question, from a graph of the repository."""
