@@ -1,3 +1,7 @@
+import gzip
+import json
+from statistics import mean
+
 import messor
 import pytest
 from hypothesis import given
@@ -130,3 +134,33 @@ def test_a_broken_store_warns_once_and_selection_goes_on(tmp_path):
             index.observe("umbrella", "get_weather")
         assert index.select("umbrella") == ["get_weather"]
     assert len(warnings) == 1
+
+
+def test_old_lessons_are_dropped():
+    index = ToolIndex(TOOLS)
+    index.observe("umbrella", "get_weather")
+    assert ToolIndex(TOOLS).select("umbrella") == ["get_weather"]
+    for _ in range(2**15 + 2**10):
+        index.observe("chargeback", "file_refund")
+    restarted = ToolIndex(TOOLS)
+    assert (restarted.select("umbrella"), restarted.select("chargeback")) == ([], ["file_refund"])
+
+
+@pytest.mark.parametrize(("name", "cold", "learned"), [("toole", 0.68, 0.87), ("bfcl-live", 0.90, 0.95)])
+def test_recall_on_public_data(data, name, cold, learned):
+    index = ToolIndex(json.loads((data / "tools" / name / "tools.json").read_bytes()))
+    rows = list(
+        map(
+            json.loads,
+            gzip.decompress((data / "tools" / name / "queries.jsonl.gz").read_bytes()).splitlines(),
+        )
+    )
+
+    def recall():
+        return mean(row["gold"][0] in index.select(row["query"]) for row in rows if row["split"] == "test")
+
+    assert recall() >= cold
+    for row in rows:
+        if row["split"] == "train":
+            index.observe(row["query"], row["gold"][0])
+    assert recall() >= learned
