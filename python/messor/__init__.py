@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from messor.sdk.run import run as run
     from messor.sdk.wrap import wrap as wrap
     from messor.tools.index import ToolIndex as ToolIndex
+    from messor.tools.session import ToolSession as ToolSession
 
 _MODULES = {
     "BudgetExceeded": "errors",
@@ -36,6 +37,7 @@ _MODULES = {
     "Run": "sdk.run",
     "StoreError": "errors",
     "ToolIndex": "tools.index",
+    "ToolSession": "tools.session",
     "discover": "routing.local",
     "hydrate": "code.hydration",
     "run": "sdk.run",

@@ -14,7 +14,9 @@ from messor.cli.route import add_pool_options, router_for
 from messor.errors import InputError
 from messor.routing.router import DEFAULT_QUALITY
 
-BENCHMARKS: dict[str, str] = {}
+BENCHMARKS: dict[str, str] = {
+    "loop": "compare ways of offering tools over whole coding tasks",
+}
 """`messor bench NAME` and its summary. `cli/bench_NAME.py` defines it, and hands its `Result` to `publish`."""
 
 

@@ -1,0 +1,1 @@
+"""The whole-loop benchmark: what tool routing saves over a complete task."""
