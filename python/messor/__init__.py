@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     from messor.errors import MessorError as MessorError
     from messor.errors import MessorWarning as MessorWarning
     from messor.errors import StoreError as StoreError
+    from messor.plans.plans import PlanHit as PlanHit
+    from messor.plans.plans import Plans as Plans
     from messor.proof.receipt import Receipt as Receipt
     from messor.routing.cascade import Draft as Draft
     from messor.routing.local import discover as discover
@@ -32,6 +34,8 @@ _MODULES = {
     "MessorError": "errors",
     "MessorWarning": "errors",
     "Model": "routing.models",
+    "PlanHit": "plans.plans",
+    "Plans": "plans.plans",
     "Receipt": "proof.receipt",
     "Router": "routing.router",
     "Run": "sdk.run",

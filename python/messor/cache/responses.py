@@ -51,6 +51,13 @@ class ResponseCache:
     def put(self, key: bytes, answer: Stored) -> None:
         self._attempt(self.entries.put, key, msgpack.encode(answer), answer.at, self._ttl)
 
+    def link(self, alias: bytes, key: bytes, now: float) -> None:
+        """Leads `alias` to an answer's key. The answer is stored once, so its eviction ends the alias too."""
+        self._attempt(self.entries.put, alias, key, now, self._ttl)
+
+    def follow(self, alias: bytes, now: float) -> bytes | None:
+        return self._attempt(self.entries.get, alias, now)
+
     def evict(self, key: bytes) -> None:
         self._attempt(self.entries.remove, key)
 

@@ -21,7 +21,7 @@ from messor.errors import InputError
 from messor.routing.router import Router
 from messor.runs.scope import Scope
 
-CACHE_MODES = ("auto", "replay", "off")
+CACHE_MODES = ("auto", "replay", "similar", "off")
 _UNBOUNDED = (0, 2**62, 0, 0, 0, 0, False)
 _EMPTY = _core.Request(b"{}")
 

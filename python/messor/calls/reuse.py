@@ -14,6 +14,8 @@ from messor.calls.steps import Answer, Reply, Steps, Wait, pauses
 from messor.calls.stream import has_open_stream
 
 _MAX_WAIT_SECONDS = 120
+# An embedding or a completion is a function of the very characters, so it is never reworded.
+_QUESTION_APIS = ("openai-chat", "openai-responses", "anthropic-messages", "gemini")
 
 
 class Reuse:
@@ -42,6 +44,12 @@ class Reuse:
             repeat = repeats[first_key] = repeats.get(first_key, 0) + 1
             key = call.request.key(caller, repeat)
         stored = self._cache.get(key, call.at)
+        alias = None
+        if stored is None and self._mode == "similar" and call.api.name in _QUESTION_APIS:
+            alias = call.request.rewording_key(caller)
+            original = alias and self._cache.follow(alias, call.at)
+            if original and original != key and (reworded := self._cache.get(original, call.at)):
+                return self._hit(call, original, reworded, " as a rewording of an earlier question")
         claimed = stored is None and (self._cache.claim(key) or (yield from self._await_claim(call, key)))
         if claimed:
             # The caller who had the claim may have stored the answer since the first look.
@@ -60,6 +68,8 @@ class Reuse:
                         call.at, row.model, content_type, metered.body, row.baseline, metered.warm_baseline
                     ),
                 )
+                if alias:
+                    self._cache.link(alias, key, call.at)
                 call.scope.await_outcome(partial(self._judge, key))
             elif repeats is not None and (metered is None or metered.row.status != "ok"):
                 # The SDK's retry is the same request, not the next one.
@@ -86,10 +96,10 @@ class Reuse:
                 return True
         return False
 
-    def _hit(self, call: Call, key: bytes, stored: Stored) -> Answer:
+    def _hit(self, call: Call, key: bytes, stored: Stored, how: str = "") -> Answer:
         row = call.row("cached")
         row.model, row.baseline = stored.model, stored.baseline(call.at)
-        row.notes = f"answered from the cache, stored {max(call.at - stored.at, 0):,.0f} s before"
+        row.notes = f"answered from the cache{how}, stored {max(call.at - stored.at, 0):,.0f} s before"
         self._engine.record(row)
         call.scope.await_outcome(partial(self._judge, key))
         return Answer(Reply(200, stored.content_type, stored.body), Metered(row))

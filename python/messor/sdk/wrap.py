@@ -22,7 +22,7 @@ _SDK_ERRORS = {"openai": "OpenAIError", "anthropic": "AnthropicError"}
 def wrap(
     client: Client,
     *,
-    cache: Literal["auto", "replay", "off"] | None = None,
+    cache: Literal["auto", "replay", "similar", "off"] | None = None,
     router: Router | None = None,
     max_tools: int | None = None,
     observe: bool = False,
@@ -33,7 +33,8 @@ def wrap(
 
     Args:
         cache: Which answers are reused. "auto" reuses those that were asked to be repeatable;
-            "replay" reuses any, so that a rerun is free.
+            "replay" reuses any, so that a rerun is free; "similar" is "auto" plus plain rewordings
+            of a single-turn question.
         router: Serves the calls that ask for `model="messor/auto"`.
         max_tools: Offer the model about this many tools of a larger registry, where that saves money.
         observe: Meter calls and enforce budgets, but neither cache nor add cache markers.

@@ -11,6 +11,8 @@ mod columns;
 mod error;
 pub mod json;
 pub mod ledger;
+pub mod phrasing;
+pub mod plans;
 mod platform;
 pub mod prompt_cache;
 pub mod request;

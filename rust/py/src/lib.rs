@@ -4,6 +4,7 @@
 
 mod boundary;
 mod code;
+mod plans;
 mod prompt_cache;
 mod request;
 mod routing;
@@ -15,6 +16,8 @@ mod tools;
 mod _core {
     #[pymodule_export]
     use crate::code::Repository;
+    #[pymodule_export]
+    use crate::plans::Plans;
     #[pymodule_export]
     use crate::prompt_cache::{CachePlan, CacheRules, PromptCache};
     #[pymodule_export]

@@ -45,6 +45,10 @@ impl Request {
         self.0.key(&scope, repeat)
     }
 
+    fn rewording_key(&self, scope: Key) -> Option<Key> {
+        self.0.rewording_key(&scope)
+    }
+
     fn turn_keys(&self, scope: Key, earlier: usize) -> Vec<Key> {
         self.0.turn_keys(&scope, earlier)
     }

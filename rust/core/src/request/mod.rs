@@ -7,6 +7,7 @@ mod conversation;
 mod edit;
 mod key;
 mod repeats;
+mod rewording;
 mod scan;
 
 pub use edit::Edits;
