@@ -13,6 +13,9 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
 
+# A small answer that misses is no saving, so sizes are shown with this result of `evals/hydration.py`.
+RECALL = "At the default budget, about 1 bug report in 7 misses the right file."
+
 
 def define(parser: Parser) -> None:
     add = parser.runs(_hydrate).add_argument
@@ -42,17 +45,18 @@ def _hydrate(options: Namespace) -> int:
     if found.files or options.json:
         show(options, {"files": found.files} if options.files else found.as_dict(), text)
     if not options.json and not (options.files and found.files):
-        print(_summary(found), file=sys.stderr)
+        print(_summary(found, options.mode == "search"), file=sys.stderr)
     return 0 if found.files else EXIT_NO
 
 
-def _summary(found: Hydration) -> str:
+def _summary(found: Hydration, is_ranked: bool) -> str:
     reasons = ", ".join(f"{count:,} {reason.replace('_', ' ')}" for reason, count in found.skipped.items())
     index = f"{counted(found.indexed, 'file')} indexed{f'; skipped {reasons}' if reasons else ''}."
     if not found.files:
         return f"Nothing matches. {index}"
     quoted = counted(len(found.quoted_files), "quoted file")
-    return f"About {found.tokens:,} tokens, against {found.whole_file_tokens:,} for {quoted} whole. {index}"
+    sizes = f"About {found.tokens:,} tokens, against {found.whole_file_tokens:,} for {quoted} whole."
+    return f"{index}\n{sizes} {RECALL}" if is_ranked else f"{index}\n{sizes}"
 
 
 class _LateBar:

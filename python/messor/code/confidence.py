@@ -1,6 +1,7 @@
 """Decides whether an answer is worth showing to a model that did not ask for it."""
 
-MIN_LEAD = 1.5
+# Chosen on the tuning half of `evals/hydration.py`. Half this lead let small talk through, and wrong files.
+MIN_LEAD = 3.0
 MIN_SHARED_TERMS = 3
 MIN_SHARE_OF_TERMS = 0.6
 

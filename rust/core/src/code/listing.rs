@@ -115,6 +115,8 @@ fn is_folder(entry: &DirEntry) -> bool {
     entry.file_type().is_some_and(|kind| kind.is_dir())
 }
 
+/// A name with a control character could pass for several lines of an answer, or drive a terminal.
 fn relative(root: &Path, path: &Path) -> Option<String> {
-    Some(path.strip_prefix(root).ok()?.to_str()?.replace(std::path::MAIN_SEPARATOR, "/"))
+    let path = path.strip_prefix(root).ok()?.to_str().filter(|path| !path.contains(char::is_control))?;
+    Some(path.replace(std::path::MAIN_SEPARATOR, "/"))
 }

@@ -42,7 +42,7 @@ pub enum Skip {
     TooLarge,
     /// Nested too deeply, or too costly to parse.
     TooComplex,
-    /// It could not be read, or its name is not UTF-8.
+    /// It could not be read, or its name is not plain UTF-8 text.
     Unreadable,
 }
 
