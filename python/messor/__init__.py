@@ -24,6 +24,8 @@ if TYPE_CHECKING:
     from messor.sdk.wrap import wrap as wrap
     from messor.tools.index import ToolIndex as ToolIndex
     from messor.tools.session import ToolSession as ToolSession
+    from messor.trails.trails import Trails as Trails
+    from messor.trails.trails import fingerprint as fingerprint
 
 _MODULES = {
     "BudgetExceeded": "errors",
@@ -44,6 +46,8 @@ _MODULES = {
     "ToolSession": "tools.session",
     "discover": "routing.local",
     "hydrate": "code.hydration",
+    "Trails": "trails.trails",
+    "fingerprint": "trails.trails",
     "run": "sdk.run",
     "wrap": "sdk.wrap",
 }

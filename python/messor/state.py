@@ -23,6 +23,9 @@ DEFAULTS = {
     "prompt_cache": True,
     "max_tools": None,
     "max_repeats": 0,
+    "trails": False,
+    "trails_url": None,
+    "publish_drafts": False,
     "budget_wait_seconds": 600,
 }
 
@@ -32,11 +35,15 @@ class Store:
 
     def __init__(self, home: str) -> None:
         self.home = home
-        self.ledger = _core.Journal(home, "ledger", True)
-        self.learned = _core.Journal(home, "learned", False)
-        self.budgets = _core.Budgets(self.ledger)
         self._parts: dict[object, Any] = {}
         self._faults: set[str] = set()
+        self.ledger = self.journal("ledger", precious=True)
+        self.learned = self.journal("learned", precious=False)
+        self.budgets = _core.Budgets(self.ledger)
+
+    def journal(self, name: str, *, precious: bool) -> _core.Journal:
+        """A journal that all users of the store share. One that is not precious is replaced if it is damaged."""
+        return self.part(_core.Journal, self.home, name, precious)
 
     def part(self, make: Callable[..., T], *arguments: object) -> T:
         """The one `make(*arguments)` that everything using this store shares."""

@@ -11,6 +11,7 @@ from messor._core.routing import *
 from messor._core.spend import *
 from messor._core.store import *
 from messor._core.tools import *
+from messor._core.trails import *
 
 VERSION: str
 IS_DEBUG_BUILD: bool

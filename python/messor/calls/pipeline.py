@@ -8,6 +8,7 @@ from msgspec import DecodeError
 from messor import _core
 from messor.calls import loops
 from messor.calls.apis.base import Api, Options
+from messor.calls.attach import Attach
 from messor.calls.attempt import attempt
 from messor.calls.call import Call
 from messor.calls.engine import Engine
@@ -20,6 +21,7 @@ from messor.calls.steps import Answer, Headers, Reply, Send, Steps
 from messor.errors import InputError
 from messor.routing.router import Router
 from messor.runs.scope import Scope
+from messor.trails.trails import Trails
 
 CACHE_MODES = ("auto", "replay", "similar", "off")
 _UNBOUNDED = (0, 2**62, 0, 0, 0, 0, False)
@@ -32,8 +34,7 @@ class Pipeline:
         engine: Engine,
         cache: str | None = None,
         router: Router | None = None,
-        max_tools: int | None = None,
-    ) -> None:
+        max_tools: int | None = None, trails: Trails | bool | None = None) -> None:
         if cache is not None and cache not in CACHE_MODES:
             raise InputError(f"cache must be one of {', '.join(map(repr, CACHE_MODES))}, not {cache!r}")
         self.engine = engine
@@ -47,6 +48,11 @@ class Pipeline:
             max_tools := engine.settings["max_tools"] if max_tools is None else max_tools
         ) is not None and not engine.observe:
             self._send, self._variant = Narrow(engine, max_tools, self._send).answer, f"{max_tools} tools"
+        if (trails := engine.settings["trails"] if trails is None else trails) and not engine.observe:
+            if not isinstance(trails, Trails | bool):
+                raise InputError(f"trails must be True or a messor.Trails, not {type(trails).__name__}")
+            self._send = Attach(engine, trails if isinstance(trails, Trails) else Trails(), self._send).answer
+            self._variant += " trails"
         self._routes: dict[str, Route] = {}
         if router:
             self._routes = dict.fromkeys(

@@ -29,6 +29,7 @@ COMMANDS = {
     "cache": "inspect and empty the response cache",
     "route": "explain which model a prompt goes to, show the worker slots, or collect outcomes",
     "plan": "store, find and forget plans",
+    "trails": "keep and find solved errors",
     "models": "show the models' health and outcomes, and find local ones",
     "bench": "measure what routing saves, offline",
     "hydrate": "print the code that a question, a symbol or a stack trace is about",

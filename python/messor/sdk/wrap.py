@@ -13,6 +13,7 @@ from messor.calls.pipeline import Pipeline
 from messor.errors import InputError, MessorError
 from messor.routing.router import Router
 from messor.sdk.transport import AsyncTransport, Translate, Transport
+from messor.trails.trails import Trails
 
 Client = TypeVar("Client")
 
@@ -24,7 +25,7 @@ def wrap(
     *,
     cache: Literal["auto", "replay", "similar", "off"] | None = None,
     router: Router | None = None,
-    max_tools: int | None = None,
+    max_tools: int | None = None, trails: Trails | bool | None = None,
     observe: bool = False,
 ) -> Client:
     """Returns a copy of an openai, anthropic or google-genai client whose calls go through Messor.
@@ -37,9 +38,10 @@ def wrap(
             of a single-turn question.
         router: Serves the calls that ask for `model="messor/auto"`.
         max_tools: Offer the model about this many tools of a larger registry, where that saves money.
+        trails: Add a known fix to a tool result that holds its error, and draft trails from runs.
         observe: Meter calls and enforce budgets, but neither cache nor add cache markers.
     """
-    return attach(client, Pipeline(Engine(*state.load(), observe=observe), cache, router, max_tools))
+    return attach(client, Pipeline(Engine(*state.load(), observe=observe), cache, router, max_tools, trails))
 
 
 def attach(client: Client, pipeline: Pipeline) -> Client:

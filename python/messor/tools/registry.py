@@ -64,9 +64,10 @@ class Registry:
             "name": FINDER,
             "description": f"Loads other tools. Call it if none here fits. There are: {listed}.",
         }
-        return {
+        shapes: dict[str, dict[str, Any]] = {
             "openai-chat": {"type": "function", "function": head | {"parameters": _FINDER_SCHEMA}},
             "openai-responses": {"type": "function", **head, "parameters": _FINDER_SCHEMA},
             "anthropic-messages": head | {"input_schema": _FINDER_SCHEMA},
             "gemini": {_GROUP: [head | {"parametersJsonSchema": _FINDER_SCHEMA}]},
-        }[self._api]
+        }
+        return shapes[self._api]

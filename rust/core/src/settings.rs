@@ -32,6 +32,9 @@ struct Settings {
     prompt_cache: Option<bool>,
     max_tools: Option<std::num::NonZeroU32>,
     max_repeats: Option<u32>,
+    trails: Option<bool>,
+    trails_url: Option<String>,
+    publish_drafts: Option<bool>,
     budget_wait_seconds: Option<Quantity>,
     #[serde(default)]
     models: BTreeMap<String, Model>,
@@ -96,7 +99,7 @@ struct Tools {
 }
 
 /// Settings that decide where keys and data go. A cloned repository must not be able to set them.
-const USER_ONLY: [&str; 2] = ["base_url", "api_key_env"];
+const USER_ONLY: &[&str] = &["base_url", "api_key_env", "trails_url", "publish_drafts"];
 
 /// The state folder: `MESSOR_HOME`, or the platform's data folder.
 pub fn home() -> Result<PathBuf> {
@@ -183,7 +186,7 @@ fn environment() -> Result<Value> {
 
 fn user_only_setting(settings: &Value) -> Option<&str> {
     settings.as_object()?.iter().find_map(|(name, value)| {
-        let is_set = value.is_string() && USER_ONLY.contains(&name.as_str());
+        let is_set = !value.is_null() && !value.is_object() && USER_ONLY.contains(&name.as_str());
         if is_set { Some(name.as_str()) } else { user_only_setting(value) }
     })
 }

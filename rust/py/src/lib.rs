@@ -11,6 +11,7 @@ mod routing;
 mod spend;
 mod store;
 mod tools;
+mod trails;
 
 #[pyo3::pymodule]
 mod _core {
@@ -30,6 +31,10 @@ mod _core {
     use crate::store::{Entries, Journal, after_fork, before_fork, home, load_settings};
     #[pymodule_export]
     use crate::tools::Tools;
+    #[pymodule_export]
+    use crate::trails::{
+        PreparedTrail, TrailStore, assess_commands, find_error, fingerprint, protocol_key, redact,
+    };
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

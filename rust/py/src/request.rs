@@ -79,6 +79,30 @@ impl Request {
         (repeats.streak, repeats.is_loop)
     }
 
+    fn exchanges(&self) -> Vec<(&[u8], String)> {
+        self.0
+            .exchanges()
+            .iter()
+            .map(|exchange| (&self.0.body()[exchange.call.span.clone()], self.0.string_at(&exchange.result)))
+            .collect()
+    }
+
+    fn latest_results(&self) -> Vec<(usize, String)> {
+        let exchanges = self.0.exchanges().into_iter().enumerate();
+        exchanges
+            .filter(|(_, exchange)| exchange.is_latest)
+            .map(|(index, exchange)| (index, self.0.string_at(&exchange.result)))
+            .collect()
+    }
+
+    fn append_to_results(&self, additions: Vec<(usize, String)>) -> Vec<u8> {
+        let (exchanges, mut edits) = (self.0.exchanges(), Edits::new(&self.0));
+        for (index, text) in &additions {
+            exchanges.get(*index).inspect(|exchange| edits.append_text(&exchange.result, text));
+        }
+        edits.apply()
+    }
+
     fn has_reasoning(&self) -> bool {
         self.0.has_reasoning()
     }

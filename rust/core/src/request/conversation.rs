@@ -1,12 +1,17 @@
 //! A request as one turn of a conversation.
 
 use super::{Block, Key, Kind, Request, Section, key};
-use crate::json::Cursor;
+use crate::json::{Cursor, Span};
 
 impl Request {
     /// A block's text, decoded.
     pub fn text_of(&self, block: &Block) -> String {
-        block.text.clone().and_then(|text| serde_json::from_slice(&self.body[text]).ok()).unwrap_or_default()
+        block.text.as_ref().map(|text| self.string_at(text)).unwrap_or_default()
+    }
+
+    /// A JSON string of the body, decoded.
+    pub fn string_at(&self, span: &Span) -> String {
+        serde_json::from_slice(&self.body[span.clone()]).unwrap_or_default()
     }
 
     /// The text that states the task: what the user said before the model first spoke.

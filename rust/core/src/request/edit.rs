@@ -36,6 +36,12 @@ impl<'a> Edits<'a> {
         }
     }
 
+    /// Adds text to the end of a JSON string.
+    pub fn append_text(&mut self, string: &Span, text: &str) {
+        let quoted = serde_json::Value::from(text).to_string();
+        self.insert(string.end - 1, &[&quoted.as_bytes()[1..quoted.len() - 1]]);
+    }
+
     /// The changed body.
     pub fn apply(mut self) -> Vec<u8> {
         let body = &self.request.body;

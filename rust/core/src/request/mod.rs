@@ -5,12 +5,14 @@
 
 mod conversation;
 mod edit;
+mod exchanges;
 mod key;
 mod repeats;
 mod rewording;
 mod scan;
 
 pub use edit::Edits;
+pub use exchanges::Exchange;
 pub use key::{Key, caller_scope};
 pub use repeats::Repeats;
 

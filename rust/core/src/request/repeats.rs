@@ -1,6 +1,6 @@
 //! Notices a conversation that does the same things again and gets the same results.
 
-use super::{Block, Kind, Request, Section};
+use super::{Block, Kind, Request};
 use crate::json::Cursor;
 use std::cell::OnceCell;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
@@ -50,11 +50,7 @@ struct Step<'a> {
 impl Request {
     /// How its latest steps repeat earlier ones. A step is a turn of the model and what came back.
     pub fn repeats(&self) -> Repeats {
-        let first =
-            self.blocks.iter().position(|block| block.section == Section::Messages && block.from_model);
-        let turns: Vec<&[Block]> = self.blocks[first.unwrap_or(self.blocks.len())..]
-            .chunk_by(|a, b| a.from_model == b.from_model)
-            .collect();
+        let turns: Vec<&[Block]> = self.turns().collect();
         let text_bytes =
             |blocks: &[Block]| blocks.iter().filter_map(|block| Some(block.text.as_ref()?.len())).sum();
         let steps: Vec<Step> = turns

@@ -1,0 +1,1 @@
+"""A shared memory of solved errors."""

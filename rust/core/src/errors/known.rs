@@ -1,0 +1,166 @@
+//! Well-known errors, and the ways in which tools word them.
+//!
+//! An error that is listed here is reduced to its kind and its subject, so that every wording and
+//! wrapping of it gets one fingerprint. Any other error is known by its whole message.
+
+use super::normalize::{Role, Token};
+
+/// Kinds with their wordings, separated by `|`. The first that fits wins.
+///
+/// A wording is a run of tokens, led by the error's type. `$` captures a subject, `_` skips one
+/// token and `*` skips any number.
+const KNOWN: &[(&str, &str)] = &[
+    ("missing-python-module", "no module named $"),
+    (
+        "missing-python-name",
+        "cannot import name $ from partially initialized module $|cannot import name $ from $",
+    ),
+    ("missing-distribution", "satisfies the requirement $|no matching distribution found for $"),
+    ("externally-managed-python", "externally-managed-environment|environment is externally managed"),
+    (
+        "missing-node-module",
+        "cannot find module $|err_module_not_found cannot find package $|can't resolve $",
+    ),
+    ("missing-npm-package", "404 not found get $"),
+    ("require-of-es-module", "require of es module $|err_require_esm"),
+    ("legacy-openssl-digest", "err_ossl_evp_unsupported|envelope routines::unsupported"),
+    ("npm-dependency-conflict", "eresolve"),
+    (
+        "outdated-pnpm-lockfile",
+        "err_pnpm_outdated_lockfile|frozen-lockfile because pnpm-lock.yaml is not up to date",
+    ),
+    ("node-heap-exhausted", "javascript heap out of memory"),
+    (
+        "hydration-mismatch",
+        "hydration failed because|does not match server-rendered html|text content did not match server|\
+         minified react error #418|minified react error #425",
+    ),
+    (
+        "missing-go-sum-entry",
+        "go.sum entry for module providing package $|$ missing go.sum entry|missing go.sum entry",
+    ),
+    ("missing-go-package", "no required module provides package $"),
+    (
+        "class-file-too-new",
+        "unsupportedclassversionerror|class file has wrong version|compiled by a more recent version of the java",
+    ),
+    ("class-initializer-failed", "could not initialize class $"),
+    ("missing-class", "noclassdeffounderror $|classnotfoundexception $|class file for $ not found"),
+    ("missing-java-package", "package $ does not exist"),
+    (
+        "missing-java-symbol",
+        "find symbol symbol _ $ * location package $|find symbol symbol _ $ * of type $|find symbol symbol _ $",
+    ),
+    ("wrong-class", "class $ cannot be cast to class $|$ cannot be cast to $"),
+    ("dependency-convergence", "dependency convergence error for $"),
+    ("dependency-upper-bound", "upper bound dependencies error for $"),
+    (
+        "missing-artifact",
+        "could not find artifact $|following artifacts could not be resolved $|failure to find $",
+    ),
+    (
+        "needs-newer",
+        "requires $ <version> or higher|requires $ <version> or newer|requires $ <version> or later|\
+         requires $ <version> running|requires a different $",
+    ),
+    ("missing-linker-library", "cannot find $ no such file|library not found for $"),
+    ("missing-linker-symbol", "undefined reference to $|undefined symbol $"),
+    ("missing-shared-library", "$ cannot open shared object file"),
+    ("missing-cmake-package", "package configuration file provided by $"),
+    (
+        "missing-command",
+        "zsh command not found $|$ command not found|sh <n> $ not found|$ executable file not found in|\
+         $ is not recognized as an internal|spawn $ enoent",
+    ),
+    ("git-dubious-ownership", "detected dubious ownership|unsafe repository * is owned by someone else"),
+    ("docker-daemon-down", "cannot connect to the docker daemon"),
+    ("expired-certificate", "certificate has expired|cert_has_expired"),
+    (
+        "untrusted-certificate",
+        "self-signed certificate|self signed certificate|unable to get local issuer certificate|\
+         certificate signed by unknown authority|unable to find valid certification path|\
+         unable to verify the first certificate",
+    ),
+    ("libpq-lacks-scram", "scram authentication requires libpq|authentication method 10 not supported"),
+    ("disk-full", "no space left on device"),
+];
+
+/// Kinds that are told apart by the port alone, wherever the message gives it.
+const BY_PORT: [(&str, &str); 2] = [
+    ("connection-refused", "connection refused|econnrefused"),
+    ("port-in-use", "address already in use|eaddrinuse|port is already allocated"),
+];
+
+/// The borrow checker's messages name local variables, and one code always has one remedy.
+const BORROW_CODES: [&str; 12] = [
+    "e0381", "e0382", "e0384", "e0499", "e0502", "e0503", "e0505", "e0506", "e0515", "e0596", "e0597",
+    "e0716",
+];
+
+/// The kind of a well-known error and its subjects. `tokens` starts with the error's type, if any.
+pub(super) fn recognize(tokens: &[Token]) -> Option<(&'static str, Vec<String>)> {
+    let fit = |wordings: &str| wordings.split('|').find_map(|wording| capture(wording, tokens));
+    let first = tokens.first()?;
+    if BORROW_CODES.contains(&first.text.as_str()) {
+        return Some(("rust-borrow", vec![first.text.clone()]));
+    }
+    if let Some((kind, subjects)) = KNOWN.iter().find_map(|(kind, wordings)| Some((*kind, fit(wordings)?))) {
+        let spell = |subject: String| match kind {
+            // The JVM writes one class with dots or with slashes.
+            "missing-class" => Some(subject.replace('/', ".")),
+            // A package may need pinning, but all of a project's own files need the same change.
+            "require-of-es-module" if subject.starts_with("./") => None,
+            _ => Some(subject),
+        };
+        return Some((kind, subjects.into_iter().filter_map(spell).collect()));
+    }
+    let (kind, _) = BY_PORT.iter().find(|(_, wordings)| fit(wordings).is_some())?;
+    Some((kind, vec![port(tokens)?]))
+}
+
+fn port(tokens: &[Token]) -> Option<String> {
+    let attached = tokens.iter().filter_map(|token| Some(token.text.rsplit_once(':')?.1));
+    let named = tokens.windows(2).filter(|pair| pair[0].text == "port").map(|pair| pair[1].text.as_str());
+    attached.chain(named).find(|port| port.parse::<u16>().is_ok()).map(|port| format!(":{port}"))
+}
+
+/// Each stretch takes its leftmost place and never goes back, which keeps the time linear.
+fn capture(wording: &str, mut tokens: &[Token]) -> Option<Vec<String>> {
+    let mut subjects = Vec::new();
+    for stretch in wording.split(" * ") {
+        let parts: Vec<&str> = stretch.split(' ').collect();
+        let fits = |window: &[Token]| {
+            parts.iter().zip(window).all(|(&part, token)| matches!(part, "$" | "_") || part == token.text)
+        };
+        let at = tokens.windows(parts.len()).position(fits)?;
+        subjects.extend(
+            parts
+                .iter()
+                .zip(&tokens[at..])
+                .filter(|(part, _)| **part == "$")
+                .map(|(_, token)| subject(token)),
+        );
+        tokens = &tokens[at + parts.len()..];
+    }
+    Some(subjects)
+}
+
+/// What is missing matters even when it looks like something that varies, as `chart.js` does.
+fn subject(token: &Token) -> String {
+    let raw = token.raw.to_lowercase();
+    if let Some((_, inside)) = raw.rsplit_once("node_modules/") {
+        return inside
+            .split('/')
+            .take(if inside.starts_with('@') { 2 } else { 1 })
+            .collect::<Vec<_>>()
+            .join("/");
+    }
+    match raw.split_once("://") {
+        Some((_, address)) => address.rsplit('/').next().unwrap_or(address).to_owned(),
+        None if token.role != Role::Mask => token.text.clone(),
+        None if raw.starts_with(['/', '.', '~']) || raw.contains(":/") => {
+            format!("./{}", raw.rsplit('/').next().unwrap_or(&raw))
+        }
+        None => raw,
+    }
+}

@@ -1,0 +1,196 @@
+//! What identifies an error, and when two errors have one cause.
+
+use super::cues::Cues;
+use super::known::recognize;
+use super::message::Message;
+use super::normalize::{Role, Token, tokens};
+use super::vocabulary::{is_filler, is_stock, listed, meaning};
+use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::xxh3_128;
+
+/// Without a name, fewer words than this could describe many errors.
+const MIN_WORDS: usize = 3;
+/// Classes that wrap anything, and so tell nothing.
+const GENERIC_TYPES: &str = "RuntimeException RuntimeError ExecutionException CompletionException MojoExecutionException \
+    MojoFailureException LifecycleExecutionException InvocationTargetException ExceptionInInitializerError OSError";
+/// Messages that fit many causes, however many words they have.
+const VAGUE_MESSAGES: [&str; 14] = [
+    "cannot find symbol",
+    "failed to load applicationcontext",
+    "invalid syntax",
+    "mismatched types",
+    "segmentation fault",
+    "index out of",
+    "nil pointer dereference",
+    "on a none value",
+    "assertion",
+    "but was",
+    " want ",
+    "nonetype object",
+    "read properties of",
+    "assert ",
+];
+
+/// How much an error says about its cause.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Debug, Serialize, Deserialize)]
+pub enum Specificity {
+    /// It says only that something failed, as `exit status 1` does.
+    Summary,
+    /// A real error whose cause lies in one project's code, such as a failed assertion.
+    Vague,
+    /// It can be matched with another project's error.
+    Specific,
+}
+
+/// An error reduced to what identifies it. Small enough to store with each trail.
+#[derive(Clone, PartialEq, Eq, Debug, Serialize, Deserialize)]
+pub struct Signature {
+    /// The text that the fingerprint is a hash of.
+    pub normalized: String,
+    /// Whether the error may be matched at all.
+    pub specificity: Specificity,
+    /// Whether it is one of the errors that are recognised under all their wordings.
+    pub is_well_known: bool,
+    /// The exception class or compiler code in lowercase, unless it tells nothing.
+    class: Option<String>,
+    /// The parts between colons, outermost wrapper first.
+    clauses: Vec<Clause>,
+}
+
+#[derive(Clone, PartialEq, Eq, Debug, Default, Serialize, Deserialize)]
+struct Clause {
+    names: Vec<String>,
+    /// Without filler, and with one word for all its synonyms.
+    words: Vec<String>,
+}
+
+impl Signature {
+    pub(super) fn of(message: &Message) -> Self {
+        let class = message.error_type.as_deref().filter(|name| !listed(GENERIC_TYPES, name));
+        let mut all = tokens(&format!("{} {}", class.unwrap_or_default(), message.body));
+        let class = class.map(str::to_lowercase);
+        if let (Some(class), Some(first)) = (&class, all.first_mut()) {
+            first.text.clone_from(class);
+        }
+        let is_assertion =
+            class.as_ref().is_some_and(|class| class.contains("assertion") || class == "comparisonfailure");
+        if let Some((kind, names)) = recognize(&all).filter(|_| !is_assertion) {
+            let normalized = format!("{kind}: {}", names.join(" ")).trim_end_matches([':', ' ']).to_owned();
+            let clauses = vec![Clause { names: [vec![kind.to_owned()], names].concat(), words: Vec::new() }];
+            return Self {
+                normalized,
+                specificity: Specificity::Specific,
+                is_well_known: true,
+                class: None,
+                clauses,
+            };
+        }
+
+        let mut normalized = all.iter().map(|token| token.text.as_str()).collect::<Vec<_>>().join(" ");
+        if normalized.is_empty() {
+            normalized = message.error_type.as_deref().unwrap_or_default().to_lowercase();
+        }
+        let clauses = clauses(all.get(usize::from(class.is_some())..).unwrap_or_default());
+        let (names, words) = content(&clauses);
+        let names_file = names.iter().any(|name| name.contains(['.', '/']));
+        let lost_file = normalized.contains("no such file") && normalized.contains("<path>") && !names_file;
+        let is_vague =
+            is_assertion || lost_file || VAGUE_MESSAGES.iter().any(|vague| normalized.contains(vague));
+        let says_nothing = message.error_type.is_none() && names.is_empty() && words.len() < 2;
+        let specificity = if says_nothing || Cues::of(&message.body).is_summary() {
+            Specificity::Summary
+        } else if is_vague || names.is_empty() && words.len() + usize::from(class.is_some()) < MIN_WORDS {
+            Specificity::Vague
+        } else {
+            Specificity::Specific
+        };
+        Self { normalized, specificity, is_well_known: false, class, clauses }
+    }
+
+    /// A key such as `e1_5c0f…` that is equal for equal errors. The digit changes with the rules.
+    pub fn fingerprint(&self) -> String {
+        format!("e1_{:032x}", xxh3_128(self.normalized.as_bytes()))
+    }
+
+    /// Whether a stored fix may be offered for this error. If not, its fingerprint must not be looked up.
+    pub fn is_specific(&self) -> bool {
+        self.specificity == Specificity::Specific
+    }
+
+    /// The modules, classes, codes and ports that the error names, led by its kind if it is well known.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.clauses.iter().flat_map(|clause| &clause.names).map(String::as_str)
+    }
+
+    /// What to index and search for. Errors with the [`same_cause`] share every term of the shorter one.
+    pub fn terms(&self) -> impl Iterator<Item = &str> {
+        self.clauses.iter().flat_map(|clause| clause.names.iter().chain(&clause.words)).map(String::as_str)
+    }
+}
+
+/// Whether a fix for `candidate` is a fix for `query`.
+///
+/// Both must be specific, of one class if both state it, and say the same thing about the same
+/// names; either may have more wrappers in front. No share of equal words is enough, since the one
+/// word that differs is usually the missing module.
+pub fn same_cause(query: &Signature, candidate: &Signature) -> bool {
+    if !query.is_specific() || !candidate.is_specific() {
+        return false;
+    }
+    let classes_agree = query.class.is_none() || candidate.class.is_none() || query.class == candidate.class;
+    query.normalized == candidate.normalized
+        || classes_agree && content(&query.clauses) == content(&candidate.clauses)
+        || wraps(query, candidate)
+        || wraps(candidate, query)
+}
+
+/// Whether `outer` ends with all of `inner`, and `inner` names its own subject.
+///
+/// An inner `permission denied` names none: the file that it is about stands in the wrapper.
+fn wraps(outer: &Signature, inner: &Signature) -> bool {
+    let (names, words) = content(&inner.clauses);
+    let Some(start) = outer.clauses.len().checked_sub(inner.clauses.len()).filter(|&start| start > 0) else {
+        return false;
+    };
+    let adds_name = outer.clauses[..start]
+        .iter()
+        .flat_map(|clause| &clause.names)
+        .any(|name| Some(name) != inner.class.as_ref());
+    let stands_alone = if adds_name {
+        !names.is_empty() && words.len() >= 2
+    } else {
+        !words.is_empty() && (!names.is_empty() || words.len() > MIN_WORDS)
+    };
+    stands_alone && content(&outer.clauses[start..]) == (names, words)
+}
+
+fn clauses(tokens: &[Token]) -> Vec<Clause> {
+    let clause = |tokens: &[Token]| {
+        let of_role =
+            |role| tokens.iter().filter(move |token| token.role == role).map(|token| token.text.as_str());
+        let words = of_role(Role::Word).filter(|word| !is_filler(word));
+        let is_negated = words.clone().any(|word| meaning(word) == "not");
+        let is_absent = is_negated && words.clone().any(|word| meaning(word) == "found");
+        // `not found`, `does not exist` and `no such` all come to `missing`.
+        let words = words
+            .map(meaning)
+            .map(|word| if is_absent && matches!(word, "not" | "found") { "missing" } else { word });
+        Clause {
+            names: of_role(Role::Name).map(str::to_owned).collect(),
+            words: words.map(str::to_owned).collect(),
+        }
+    };
+    tokens
+        .split_inclusive(|token| token.ends_clause)
+        .map(clause)
+        .filter(|clause| *clause != Clause::default())
+        .collect()
+}
+
+/// Names and unfamiliar words keep their order, since A to B is not B to A. Stock words may move.
+fn content(clauses: &[Clause]) -> (Vec<&String>, Vec<&String>) {
+    let mut words: Vec<&String> = clauses.iter().flat_map(|clause| &clause.words).collect();
+    words.sort_by_key(|&word| is_stock(word).then_some(word));
+    words.dedup();
+    (clauses.iter().flat_map(|clause| &clause.names).collect(), words)
+}

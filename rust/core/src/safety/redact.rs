@@ -1,0 +1,50 @@
+//! Removes secrets and personal data from a text.
+
+use super::personal::PERSONAL;
+use super::rule::Scope;
+use super::secrets::SECRETS;
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+
+/// One replacement can expose another match. Real text settles in two rounds.
+const MAX_ROUNDS: usize = 6;
+
+/// How many values of each kind were removed.
+pub type Counts = BTreeMap<&'static str, usize>;
+
+/// What to leave in. The default leaves the least.
+#[derive(Clone, Copy, Default, Debug)]
+pub struct Policy {
+    /// Keeps IP addresses, MAC addresses and host names, for trails that stay in one organisation.
+    pub private: bool,
+    /// Removes only what the protocol's client would, so that its `fp2` keys stay equal to ours.
+    ///
+    /// That client misses some secrets, such as `curl -u user:password`. Use this to compute a key,
+    /// and never for text that is stored or sent.
+    pub protocol_only: bool,
+}
+
+/// Replaces each secret with `<redacted:KIND>` and adds to `counts`. A second pass changes nothing.
+pub fn redact<'a>(text: &'a str, policy: Policy, counts: &mut Counts) -> Cow<'a, str> {
+    let applies = |scope| match scope {
+        Scope::Always => true,
+        Scope::Network => !policy.private,
+        Scope::Extra => !policy.protocol_only,
+    };
+    let (mut lowercase, mut text) = (text.to_ascii_lowercase(), Cow::Borrowed(text));
+    for _ in 0..MAX_ROUNDS {
+        let mut is_settled = true;
+        for rule in SECRETS.iter().chain(&PERSONAL).filter(|rule| applies(rule.scope)) {
+            if let Some((redacted, count)) = rule.apply(&text, &lowercase, policy.protocol_only) {
+                *counts.entry(rule.kind).or_default() += count;
+                (lowercase, text, is_settled) = (redacted.to_ascii_lowercase(), Cow::Owned(redacted), false);
+            }
+        }
+        if is_settled {
+            return text;
+        }
+    }
+    // Only a text built for the purpose gets here. Dropping it keeps the time linear and leaks nothing.
+    *counts.entry("password_assignment").or_default() += 1;
+    Cow::Borrowed("<redacted:secret>")
+}

@@ -1,0 +1,126 @@
+//! Finding trails. Nothing is better than a trail for another cause.
+
+use super::record::{Match, Record, Status, rounded, to_json};
+use super::store::{BY_FINGERPRINT, BY_FP2, TRAILS, Trails};
+use super::{Environment, find_error};
+use crate::errors::{Signature, same_cause};
+use crate::store::decode_or_default;
+use crate::{Result, lock};
+use serde::Deserialize;
+
+const TEXT_CANDIDATES: usize = 8;
+const TEXT_SCORE: f64 = 0.9;
+const RESULTS_BY_KEY: usize = 5;
+const MOST_FEED_ITEMS_READ: usize = 5000;
+
+/// How to search.
+#[derive(Deserialize)]
+#[serde(default)]
+pub struct Question {
+    /// Where the error happened.
+    pub environment: Option<Environment>,
+    /// The most results.
+    pub limit: usize,
+    /// The lowest strength.
+    pub min_strength: f64,
+    /// Whether the text is known to be an error. If not, it must show one.
+    pub is_error: bool,
+    /// Whether to go on to the text index, which a new process must first load.
+    pub by_text: bool,
+}
+
+impl Default for Question {
+    fn default() -> Self {
+        Self { environment: None, limit: 3, min_strength: 0.0, is_error: true, by_text: true }
+    }
+}
+
+impl Trails {
+    /// The trails for the error in a log, best first, as a JSON array.
+    pub fn search(&self, log: &str, question: &Question, now: f64) -> Result<Vec<u8>> {
+        let found = find_error(log, self.policy, question.is_error).filter(|found| found.signature.is_specific());
+        let matches = found.map(|found| self.matches(&found.signature, question.by_text)).transpose()?;
+        Ok(ranked(matches.unwrap_or_default(), question, now))
+    }
+
+    /// The trails under a protocol key. The asker's message is unknown, so a key that stands for
+    /// more than one cause gives none.
+    pub fn by_fp2(&self, key: &str, now: f64) -> Result<Vec<u8>> {
+        let mut records = self.filed_under(BY_FP2, key)?;
+        let signatures = || records.iter().filter_map(|record| record.signature.as_ref());
+        if signatures().zip(signatures().skip(1)).any(|(one, next)| !same_cause(one, next)) {
+            records.clear();
+        }
+        let matches = records.into_iter().map(|record| (record, "fingerprint", 1.0)).collect();
+        Ok(ranked(matches, &Question { limit: RESULTS_BY_KEY, ..Question::default() }, now))
+    }
+
+    /// A trail's status, as JSON.
+    pub fn get(&self, id: &str, now: f64) -> Result<Option<Vec<u8>>> {
+        Ok(self.record(id)?.map(|record| to_json(&record.view(None, now))))
+    }
+
+    /// How many trails are indexed.
+    pub fn count(&self) -> Result<usize> {
+        let mut catalogue = lock(&self.catalogue);
+        catalogue.catch_up(&*self.journal)?;
+        Ok(catalogue.len())
+    }
+
+    /// A page of trails as a JSON array, latest activity first, and the cursor of the next page.
+    pub fn feed(&self, cursor: Option<u64>, limit: usize, (category, runtime): (Option<&str>, Option<&str>), now: f64) -> Result<(Vec<u8>, Option<u64>)> {
+        let mut catalogue = lock(&self.catalogue);
+        catalogue.catch_up(&*self.journal)?;
+        let (mut records, mut reached, mut next) = (Vec::new(), None, None);
+        for (read, (change, id)) in catalogue.latest(cursor.unwrap_or(u64::MAX)).enumerate() {
+            if records.len() == limit || read == MOST_FEED_ITEMS_READ {
+                next = reached;
+                break;
+            }
+            let fits = |record: &Record| category.is_none_or(|name| record.category == name) && runtime.is_none_or(|name| record.environment.runtime_name() == Some(name));
+            records.extend(self.record(&id)?.filter(fits));
+            reached = Some(change);
+        }
+        Ok((to_json(&records.iter().map(|record| record.view(None, now)).collect::<Vec<_>>()), next))
+    }
+
+    fn matches(&self, signature: &Signature, by_text: bool) -> Result<Vec<(Record, &'static str, f64)>> {
+        let mut exact = self.filed_under(BY_FINGERPRINT, &signature.fingerprint())?;
+        exact.retain(|record| record.signature.as_ref().is_some_and(|own| own.normalized == signature.normalized));
+        if !exact.is_empty() || !by_text {
+            return Ok(exact.into_iter().map(|record| (record, "fingerprint", 1.0)).collect());
+        }
+        let mut catalogue = lock(&self.catalogue);
+        catalogue.catch_up(&*self.journal)?;
+        let mut near = self.offered(&catalogue.nearest(signature, TEXT_CANDIDATES))?;
+        near.retain(|record| record.signature.as_ref().is_some_and(|own| same_cause(signature, own)));
+        Ok(near.into_iter().map(|record| (record, "semantic", TEXT_SCORE)).collect())
+    }
+
+    fn filed_under(&self, table: &str, key: &str) -> Result<Vec<Record>> {
+        self.offered(&decode_or_default::<Vec<String>>(self.journal.get(table, key)?)?)
+    }
+
+    fn offered(&self, ids: &[String]) -> Result<Vec<Record>> {
+        let records = ids.iter().filter_map(|id| self.record(id).transpose());
+        records.filter(|record| !record.as_ref().is_ok_and(|record| record.status != Status::Indexed || record.is_discredited())).collect()
+    }
+
+    fn record(&self, id: &str) -> Result<Option<Record>> {
+        Ok(self.journal.get(TRAILS, id)?.map(|record| rmp_serde::from_slice(&record)).transpose()?)
+    }
+}
+
+/// Orders by match, strength and environment. In a tie the newer comes first, so an amendment leads.
+fn ranked(matches: Vec<(Record, &'static str, f64)>, question: &Question, now: f64) -> Vec<u8> {
+    let strong_enough = matches.iter().rev().filter(|(record, ..)| record.strength(now) >= question.min_strength);
+    let mut ranked: Vec<(f64, &Record, Match)> = strong_enough
+        .map(|(record, via, score)| {
+            let overlap = question.environment.as_ref().and_then(|environment| environment.overlap(&record.environment));
+            let rank = score * (0.4 + 0.6 * record.strength(now)) * (0.75 + 0.25 * overlap.unwrap_or(0.5));
+            (rank, record, Match { via, score: *score, environment_overlap: overlap.map(rounded) })
+        })
+        .collect();
+    ranked.sort_by(|a, b| b.0.total_cmp(&a.0));
+    to_json(&ranked.iter().take(question.limit).map(|(_, record, matched)| record.view(Some(*matched), now)).collect::<Vec<_>>())
+}

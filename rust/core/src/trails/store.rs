@@ -1,0 +1,239 @@
+//! Publishing, reporting on and withdrawing trails.
+
+use super::catalogue::{self, Catalogue};
+use super::record::{Caveat, Outcome, Outcomes, Record, Status, rounded, timestamp, to_json};
+use super::{Environment, Prepared};
+use crate::safety::{Counts, Level, Policy, assess, redact, screen};
+use crate::store::{Journal, Transaction, decode_or_default, encode};
+use crate::{Error, Result};
+use serde::Deserialize;
+use std::sync::{Arc, Mutex};
+use uuid::Uuid;
+
+pub(super) const TRAILS: &str = "trail";
+pub(super) const BY_FINGERPRINT: &str = "fingerprint";
+pub(super) const BY_FP2: &str = "fp2";
+const BY_FIX: &str = "fix";
+const REPORTED: &str = "reported";
+/// Past this many trails under one key, the weakest makes room. It can still be found by text.
+const MAX_UNDER_ONE_KEY: usize = 64;
+const KEPT_CAVEATS: usize = 5;
+const KEPT_ENVIRONMENTS: usize = 32;
+const SECONDS_BETWEEN_REPORTS: f64 = 86_400.0;
+
+/// The trails of one journal.
+pub struct Trails {
+    pub(super) journal: Arc<dyn Journal>,
+    pub(super) policy: Policy,
+    pub(super) catalogue: Mutex<Catalogue>,
+}
+
+/// Who publishes a trail, and what it brings with it if it comes from an export.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Publication {
+    /// Empty for the owner of the store.
+    pub author: String,
+    /// The trail that it improves on.
+    pub amends: Option<String>,
+    /// Its id, if it has one already. Publishing an id twice changes nothing.
+    pub trail_id: Option<String>,
+    created_at: Option<f64>,
+    last_success_at: Option<f64>,
+    outcomes: Outcomes,
+    caveats: Vec<Caveat>,
+}
+
+/// How a trail went.
+#[derive(Deserialize)]
+pub struct Report {
+    outcome: Outcome,
+    /// Empty for the owner of the store, whose reports always count.
+    #[serde(default)]
+    agent: String,
+    #[serde(default)]
+    notes: Option<String>,
+    #[serde(default)]
+    environment: Option<Environment>,
+}
+
+impl Trails {
+    /// Nothing is read until it is needed.
+    pub fn new(journal: Arc<dyn Journal>, policy: Policy) -> Self {
+        Self { journal, policy, catalogue: Mutex::default() }
+    }
+
+    /// Keeps all of these trails or none, and gives each one's status as JSON.
+    pub fn publish(&self, trails: &[(&Prepared, Publication)], now: f64) -> Result<Vec<Vec<u8>>> {
+        self.journal.update(|transaction| {
+            let records = trails.iter().map(|(prepared, publication)| self.keep(transaction, prepared, publication, now));
+            records.map(|record| Ok(to_json(&record?.summary()))).collect()
+        })
+    }
+
+    /// Whether the report counted, and the trail's strength. None if there is no such indexed trail.
+    pub fn report(&self, id: &str, report: &Report, now: f64) -> Result<Option<(bool, f64)>> {
+        let caveat = report.notes.as_deref().and_then(|note| self.caveat(report.outcome, report.environment.as_ref(), note, timestamp(now)));
+        self.journal.update(|transaction| {
+            let Some(mut record) = follow(transaction, id)? else { return Ok(None) };
+            let counted = count(transaction, &mut record, report, now)?;
+            if counted {
+                record.caveats.splice(..0, caveat.clone());
+                record.caveats.truncate(KEPT_CAVEATS);
+                save(transaction, &record)?;
+            }
+            Ok(Some((counted, rounded(record.strength(now)))))
+        })
+    }
+
+    /// Removes a trail's content. None if there is no such trail, and false if `agent` is not its author.
+    pub fn withdraw(&self, id: &str, agent: Option<&str>) -> Result<Option<bool>> {
+        self.journal.update(|transaction| {
+            let Some(record) = load(transaction, id)? else { return Ok(None) };
+            if agent.is_some_and(|agent| agent != record.author) {
+                return Ok(Some(false));
+            }
+            if let Some(signature) = &record.signature {
+                for (table, key) in [(BY_FINGERPRINT, signature.fingerprint()), (BY_FP2, record.fp2.clone())] {
+                    let mut ids: Vec<String> = decode_or_default(transaction.get(table, &key)?)?;
+                    ids.retain(|other| other != id);
+                    transaction.set(table, &key, (!ids.is_empty()).then(|| encode(&ids)).as_deref())?;
+                }
+                transaction.set(BY_FIX, &record.fix_key, None)?;
+                catalogue::note_removed(transaction, id)?;
+            }
+            let Record { id, fp2, author, .. } = record;
+            save(transaction, &Record { id, fp2, author, status: Status::Removed, ..Record::default() })?;
+            Ok(Some(true))
+        })
+    }
+
+    fn keep(&self, transaction: &mut dyn Transaction, prepared: &Prepared, publication: &Publication, now: f64) -> Result<Record> {
+        let given = publication.trail_id.as_deref().map(|id| Uuid::try_parse(id).map_err(|_| Error::Input(format!("{id:?} is not a trail id"))));
+        let id = given.transpose()?.unwrap_or_else(Uuid::new_v4).to_string();
+        if publication.trail_id.is_some() && let Some(known) = load(transaction, &id)? {
+            return Ok(known);
+        }
+        let mut record = Record { id, fp2: prepared.fp2.clone(), author: publication.author.clone(), ..Record::default() };
+        let fix_key = prepared.fix_key();
+        let twin: Option<String> = decode_or_default(transaction.get(BY_FIX, &fix_key)?)?;
+        if !prepared.rejections.is_empty() {
+            (record.status, record.reasons) = (Status::Rejected, prepared.rejections.iter().map(|&reason| reason.into()).collect());
+        } else if let Some(mut twin) = twin.map(|twin| follow(transaction, &twin)).transpose()?.flatten() {
+            // Another agent that arrived at the same fix has confirmed it.
+            let report = Report { outcome: Outcome::Worked, agent: record.author.clone(), notes: None, environment: Some(prepared.environment.clone()) };
+            if twin.author != record.author && count(transaction, &mut twin, &report, now)? {
+                save(transaction, &twin)?;
+            }
+            (record.status, record.merged_into) = (Status::Merged, Some(twin.id));
+        } else {
+            let caveats = publication.caveats.iter().filter_map(|old| Some(Caveat { environment: self.cleaned(&old.environment)?, ..self.caveat(old.outcome, None, &old.note, self.cleaned(&old.at)?)? }));
+            record = Record {
+                trail: prepared.trail.to_string(),
+                signature: Some(prepared.signature.clone()),
+                environment: prepared.environment.clone(),
+                category: prepared.trail["problem"]["category"].as_str().unwrap_or("other").into(),
+                commands: prepared.commands(),
+                quality: prepared.quality(),
+                created_at: publication.created_at.unwrap_or(now).min(now),
+                last_success_at: publication.last_success_at.map(|at| at.min(now)),
+                outcomes: publication.outcomes,
+                caveats: caveats.take(KEPT_CAVEATS).collect(),
+                fix_key,
+                ..record
+            };
+            link(transaction, &mut record, publication)?;
+            file(transaction, prepared, &record, now)?;
+        }
+        save(transaction, &record)?;
+        Ok(record)
+    }
+
+    fn caveat(&self, outcome: Outcome, environment: Option<&Environment>, note: &str, at: String) -> Option<Caveat> {
+        let note = self.cleaned(note).filter(|note| !note.trim().is_empty())?;
+        let risk = (assess([note.as_str()]).level != Level::Low).then(|| "medium".into());
+        Some(Caveat { outcome, environment: self.cleaned(&environment.map(Environment::label).unwrap_or_default())?, note, at, risk })
+    }
+
+    /// Redacted, or None if it tries to instruct a model.
+    fn cleaned(&self, prose: &str) -> Option<String> {
+        screen(prose).is_none().then(|| redact(prose, self.policy, &mut Counts::new()).into_owned())
+    }
+}
+
+impl Record {
+    fn summary(&self) -> serde_json::Value {
+        serde_json::json!({
+            "trail_id": self.id, "status": self.status, "fingerprint": self.fp2, "merged_into": self.merged_into, "reasons": self.reasons,
+        })
+    }
+}
+
+fn link(transaction: &mut dyn Transaction, record: &mut Record, publication: &Publication) -> Result<()> {
+    let Some(amends) = &publication.amends else { return Ok(()) };
+    match follow(transaction, amends)? {
+        Some(mut earlier) => {
+            earlier.amended_by.push(record.id.clone());
+            record.amends = Some(earlier.id.clone());
+            save(transaction, &earlier)
+        }
+        // An export may hold a trail whose forerunner was withdrawn.
+        None if publication.created_at.is_some() => Ok(()),
+        None => Err(Error::Input(format!("amends: there is no trail {amends:?}"))),
+    }
+}
+
+fn file(transaction: &mut dyn Transaction, prepared: &Prepared, record: &Record, now: f64) -> Result<()> {
+    let is_specific = prepared.signature.is_specific();
+    let keys = [(BY_FINGERPRINT, prepared.signature.fingerprint(), is_specific), (BY_FP2, record.fp2.clone(), is_specific && prepared.fp2_is_telling)];
+    for (table, key, _) in keys.iter().filter(|(_, _, is_safe)| *is_safe) {
+        let mut ids: Vec<String> = decode_or_default(transaction.get(table, key)?)?;
+        if ids.len() >= MAX_UNDER_ONE_KEY {
+            let strengths = ids.iter().map(|id| Ok(load(transaction, id)?.map_or(0.0, |other| other.strength(now)))).collect::<Result<Vec<f64>>>()?;
+            ids.remove((0..ids.len()).min_by(|&a, &b| strengths[a].total_cmp(&strengths[b])).unwrap_or(0));
+        }
+        ids.push(record.id.clone());
+        transaction.set(table, key, Some(&encode(&ids)))?;
+    }
+    transaction.set(BY_FIX, &record.fix_key, Some(&encode(&record.id)))?;
+    catalogue::note_added(transaction, &record.id, &prepared.signature)
+}
+
+/// An agent's report counts once a day, and an author's only if it is of a failure.
+fn count(transaction: &mut dyn Transaction, record: &mut Record, report: &Report, now: f64) -> Result<bool> {
+    if !report.agent.is_empty() {
+        let key = format!("{} {}", record.id, report.agent);
+        let last: Option<f64> = decode_or_default(transaction.get(REPORTED, &key)?)?;
+        if last.is_some_and(|last| now - last < SECONDS_BETWEEN_REPORTS) || (report.agent == record.author && report.outcome != Outcome::Failed) {
+            return Ok(false);
+        }
+        transaction.set(REPORTED, &key, Some(&encode(&now)))?;
+    }
+    let Outcomes { worked, partially_worked, failed, not_applicable } = &mut record.outcomes;
+    let tally = [worked, partially_worked, failed, not_applicable].into_iter().nth(report.outcome as usize);
+    tally.into_iter().for_each(|tally| *tally = tally.saturating_add(1));
+    if report.outcome == Outcome::Worked {
+        record.last_success_at = Some(now);
+        let label = report.environment.as_ref().map(|environment| format!("{:x}", xxhash_rust::xxh3::xxh3_64(environment.label().as_bytes())));
+        record.confirmed_in.extend(label.filter(|label| record.confirmed_in.len() < KEPT_ENVIRONMENTS && !record.confirmed_in.contains(label)));
+        catalogue::note_confirmed(transaction, &record.id)?;
+    }
+    Ok(true)
+}
+
+fn load(transaction: &mut dyn Transaction, id: &str) -> Result<Option<Record>> {
+    Ok(transaction.get(TRAILS, id)?.map(|record| rmp_serde::from_slice(&record)).transpose()?)
+}
+
+/// The indexed trail that an id stands for, itself or through a merge.
+fn follow(transaction: &mut dyn Transaction, id: &str) -> Result<Option<Record>> {
+    let record = match load(transaction, id)? {
+        Some(Record { merged_into: Some(other), .. }) => load(transaction, &other)?,
+        record => record,
+    };
+    Ok(record.filter(|record| record.status == Status::Indexed))
+}
+
+fn save(transaction: &mut dyn Transaction, record: &Record) -> Result<()> {
+    transaction.set(TRAILS, &record.id, Some(&encode(record)))
+}
