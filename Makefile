@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 SOURCES := $(shell find rust -type f) Cargo.toml Cargo.lock pyproject.toml
 
-.PHONY: demo test lint format bench dist
+.PHONY: demo test lint format bench bench-history bench-compare bench-publish dist
 
 $(BIN)/uv:
 	$(PYTHON) -m venv .venv
@@ -34,3 +34,25 @@ format: .venv/test.group
 	cargo fmt
 	$(BIN)/ruff check --fix-only
 	$(BIN)/ruff format
+
+# ONLY names features, as the files of asv_bench/benchmarks do.
+ASV := cd asv_bench && ../$(BIN)/asv
+ASV_OPTIONS = --show-stderr $(ONLY:%=--bench '^%\.')
+COMMITS ?= HEAD^!
+BASE ?= HEAD~1
+
+bench: .venv/messor .venv/bench.group
+	$(BIN)/python asv_bench/side_by_side.py $(ONLY)
+
+.venv/asv-machine: .venv/bench.group
+	$(ASV) machine --yes
+	touch $@
+
+bench-history: .venv/asv-machine
+	$(ASV) run $(ASV_OPTIONS) '$(COMMITS)'
+
+bench-compare: .venv/asv-machine
+	$(ASV) continuous $(ASV_OPTIONS) --factor 1.2 $(BASE) HEAD
+
+bench-publish: .venv/bench.group
+	$(ASV) publish

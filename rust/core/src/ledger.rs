@@ -144,12 +144,20 @@ struct Tally {
     dimension: Dimension,
     groups: Vec<Totals>,
     by_name: FxHashMap<String, usize>,
+    /// The group of the row before, which is usually the next row's too.
+    latest: usize,
     day: (i64, String),
 }
 
 impl Tally {
     fn new(dimension: Dimension) -> Self {
-        Self { dimension, groups: Vec::new(), by_name: FxHashMap::default(), day: (i64::MIN, String::new()) }
+        Self {
+            dimension,
+            groups: Vec::new(),
+            by_name: FxHashMap::default(),
+            latest: 0,
+            day: (i64::MIN, String::new()),
+        }
     }
 
     fn add(&mut self, row: &Row) {
@@ -170,12 +178,15 @@ impl Tally {
                 &self.day.1
             }
         };
-        let index = self.by_name.get(name).copied().unwrap_or_else(|| {
-            self.by_name.insert(name.to_owned(), self.groups.len());
-            self.groups.push(Totals { name: name.to_owned(), ..Totals::default() });
-            self.groups.len() - 1
-        });
-        self.groups[index].add(row);
+        // Not `==`: `memcmp` takes a slow path on the dangling pointer of an empty string.
+        if self.groups.get(self.latest).is_none_or(|group| group.name.bytes().ne(name.bytes())) {
+            self.latest = self.by_name.get(name).copied().unwrap_or_else(|| {
+                self.by_name.insert(name.to_owned(), self.groups.len());
+                self.groups.push(Totals { name: name.to_owned(), ..Totals::default() });
+                self.groups.len() - 1
+            });
+        }
+        self.groups[self.latest].add(row);
     }
 
     fn judge(&mut self, run: &str, score: f64) {

@@ -2,7 +2,9 @@ use crate::boundary::{detached, raised};
 use messor_core::request::{self, Edits, Key, Lifetime};
 use messor_core::tokens;
 use pyo3::prelude::*;
+use pyo3::pybacked::PyBackedBytes;
 use pyo3::types::{PyBytes, PyDict};
+use std::io::Write;
 use std::sync::Arc;
 
 /// Below this size, scanning takes less time than getting the GIL back from another thread.
@@ -24,13 +26,10 @@ pub struct Request(pub Arc<request::Request>);
 #[pymethods]
 impl Request {
     #[new]
-    fn new(py: Python, body: &[u8]) -> PyResult<Self> {
-        let scan = || request::Request::scan(body.to_vec());
-        Ok(Self(Arc::new(if body.len() < DETACH_BYTES {
-            scan().map_err(raised)?
-        } else {
-            detached(py, scan)?
-        })))
+    fn new(py: Python, body: PyBackedBytes) -> PyResult<Self> {
+        let size = body.len();
+        let scan = || request::Request::scan(body);
+        Ok(Self(Arc::new(if size < DETACH_BYTES { scan().map_err(raised)? } else { detached(py, scan)? })))
     }
 
     fn field(&self, name: &str) -> Option<&[u8]> {
@@ -100,7 +99,7 @@ impl Request {
         for (index, text) in &additions {
             exchanges.get(*index).inspect(|exchange| edits.append_text(&exchange.result, text));
         }
-        edits.apply()
+        edits.pieces().concat()
     }
 
     fn has_reasoning(&self) -> bool {
@@ -112,18 +111,21 @@ impl Request {
     }
 
     #[pyo3(signature = (fields, marks = Vec::new(), text_type = "text"))]
-    fn edit(
+    fn edit<'py>(
         &self,
-        fields: &Bound<PyDict>,
+        fields: &Bound<'py, PyDict>,
         marks: Vec<(usize, Bound<PyBytes>)>,
         text_type: &str,
-    ) -> PyResult<Vec<u8>> {
+    ) -> PyResult<Bound<'py, PyBytes>> {
         let mut edits = Edits::new(&self.0);
         marks.iter().for_each(|(block, member)| edits.mark(*block, member.as_bytes(), text_type));
         for (name, value) in fields {
             edits.set_field(name.extract()?, value.extract()?);
         }
-        Ok(edits.apply())
+        let pieces = edits.pieces();
+        PyBytes::new_with(fields.py(), pieces.iter().map(|piece| piece.len()).sum(), |mut body| {
+            Ok(pieces.iter().try_for_each(|piece| body.write_all(piece))?)
+        })
     }
 
     #[getter]

@@ -42,19 +42,18 @@ impl<'a> Edits<'a> {
         self.insert(string.end - 1, &[&quoted.as_bytes()[1..quoted.len() - 1]]);
     }
 
-    /// The changed body.
-    pub fn apply(mut self) -> Vec<u8> {
+    /// The changed body in pieces, so that it is copied only once, to where it is needed.
+    pub fn pieces(&mut self) -> Vec<&[u8]> {
         let body = &self.request.body;
         self.splices.sort_by_key(|(span, _)| span.start);
-        let mut edited = Vec::with_capacity(body.len() + 256);
+        let mut pieces = Vec::with_capacity(self.splices.len() * 2 + 1);
         let mut copied = 0;
         for (span, replacement) in &self.splices {
-            edited.extend_from_slice(&body[copied..span.start.max(copied)]);
-            edited.extend_from_slice(replacement);
+            pieces.extend([&body[copied..span.start.max(copied)], replacement]);
             copied = span.end.max(copied);
         }
-        edited.extend_from_slice(&body[copied..]);
-        edited
+        pieces.push(&body[copied..]);
+        pieces
     }
 
     fn insert(&mut self, at: usize, pieces: &[&[u8]]) {

@@ -17,6 +17,7 @@ pub use key::{Key, caller_scope};
 pub use repeats::Repeats;
 
 use crate::json::Span;
+use std::ops::Deref;
 
 /// The part of the prompt that a block belongs to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -101,7 +102,7 @@ pub struct Traits {
 
 /// A scanned request body.
 pub struct Request {
-    body: Vec<u8>,
+    body: Box<dyn Deref<Target = [u8]> + Send + Sync>,
     fields: Vec<Field>,
     /// The prompt, in the order that the provider caches it.
     pub blocks: Vec<Block>,

@@ -3,6 +3,7 @@
 use super::{Block, Field, Kind, Lifetime, Request, Section, Traits};
 use crate::json::{Cursor, Span};
 use crate::{Error, Result};
+use std::ops::Deref;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 const MAX_FIELDS: usize = 256;
@@ -23,8 +24,8 @@ const CALLER_SIDE_TOOLS: [&[u8]; 11] = [
 ];
 
 impl Request {
-    /// Scans a body, which must be one JSON object.
-    pub fn scan(body: Vec<u8>) -> Result<Self> {
+    /// Scans a body, which must be one JSON object. The body is kept, and not copied.
+    pub fn scan(body: impl Deref<Target = [u8]> + Send + Sync + 'static) -> Result<Self> {
         let mut scanner = Scanner { body: &body, blocks: Vec::new(), traits: Traits::default() };
         let mut fields: Vec<Field> = Vec::new();
         let mut cursor = Cursor::new(&body, 0);
@@ -57,7 +58,7 @@ impl Request {
             prefix_bytes += block.bytes;
             (block.prefix, block.prefix_bytes) = (prefix, prefix_bytes);
         }
-        Ok(Self { body, fields, blocks, traits })
+        Ok(Self { body: Box::new(body), fields, blocks, traits })
     }
 }
 
