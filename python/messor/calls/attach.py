@@ -9,7 +9,6 @@ from typing import Any
 from msgspec import Struct, json, structs
 
 from messor import _core
-from messor.bounded import Recent
 from messor.calls.call import Call
 from messor.calls.engine import Card, Engine
 from messor.calls.memory import Memory
@@ -33,7 +32,6 @@ class Attach:
     def __init__(self, engine: Engine, trails: Trails, send: Callable[[Call], Steps[Answer]]) -> None:
         self._engine, self._trails, self._send = engine, trails, send
         self._memory = Memory(engine.store, "trails")
-        self._histories: Recent[int, _core.Request] = Recent(256)
 
     def answer(self, call: Call) -> Steps[Answer]:
         turns = self._memory.keys(call)
@@ -45,7 +43,11 @@ class Attach:
             attached = self._memory.recall(turns[1:], list[_Attached], call.at) or []
             for exchange, output in call.request.latest_results():
                 found = self._best(output)
-                if found and all(earlier.trail_id != found.id for earlier in attached) and (text := found.for_model()):
+                if (
+                    found
+                    and all(earlier.trail_id != found.id for earlier in attached)
+                    and (text := found.for_model())
+                ):
                     attached.append(_Attached(exchange, found.id, f"\n\n{text}"))
                     call.notes.append(f"attached trail {found.id} to a tool's error")
             self._memory.keep(turns, attached, call.at)
@@ -67,11 +69,8 @@ class Attach:
         return next((trail for trail in found if trail.risk != "high"), None)
 
     def _await_outcome(self, call: Call, attached: list[_Attached]) -> None:
-        if not call.scope.visits:
-            return
-        conversation = hash((call.scope.visit_ids, call.request.task_text()))
-        self._histories[conversation] = call.request
-        call.scope.await_outcome(partial(self._draft, conversation), once=conversation)
+        conversation = hash(("trails", call.request.task_text()))
+        call.scope.await_outcome(partial(self._draft, call.request), once=conversation, renews=True)
         for item in attached:
             call.scope.await_outcome(partial(self._report, item.trail_id), once=item.trail_id)
 
@@ -80,16 +79,21 @@ class Attach:
         with suppress(InputError):
             self._trails.report(trail_id, score >= 0.5)
 
-    def _draft(self, conversation: int, score: float) -> None:
-        if request := self._histories.pop(conversation, None):
-            steps = (step_of(_arguments(json.decode(call)), _as_log(output)) for call, output in request.exchanges())
-            self._trails.draft(step for step in steps if step)
+    def _draft(self, request: _core.Request, score: float) -> None:
+        steps = (
+            step_of(_arguments(json.decode(call)), _as_log(output)) for call, output in request.exchanges()
+        )
+        self._trails.draft(step for step in steps if step)
 
 
 def _as_log(output: str) -> str:
     """A result that is a JSON object has the log in its fields, with its line breaks escaped."""
     fields = decoded(output) if output.startswith("{") else None
-    return "\n".join(value if isinstance(value, str) else f"{name}: {value}" for name, value in fields.items()) if isinstance(fields, dict) else output
+    return (
+        "\n".join(value if isinstance(value, str) else f"{name}: {value}" for name, value in fields.items())
+        if isinstance(fields, dict)
+        else output
+    )
 
 
 def _arguments(call: Any) -> dict[str, Any]:
@@ -104,6 +108,8 @@ def _arguments(call: Any) -> dict[str, Any]:
 
 def _baseline(original: Call, card: Card, share: float, usage: Usage, cost: int | None) -> int | None:
     """A trail's tokens are a cost of Messor's. The turns that it may save are not claimed."""
-    prompt_cost = card.listing.cost(structs.replace(usage, output=0, audio_output=0, image_output=0, searches=0))
+    prompt_cost = card.listing.cost(
+        structs.replace(usage, output=0, audio_output=0, image_output=0, searches=0)
+    )
     cost = None if cost is None or prompt_cost is None else cost - round(prompt_cost * (1 - share))
     return original.rebase(usage, cost) if original.rebase else cost

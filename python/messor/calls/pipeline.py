@@ -34,7 +34,9 @@ class Pipeline:
         engine: Engine,
         cache: str | None = None,
         router: Router | None = None,
-        max_tools: int | None = None, trails: Trails | bool | None = None) -> None:
+        max_tools: int | None = None,
+        trails: Trails | bool | None = None,
+    ) -> None:
         if cache is not None and cache not in CACHE_MODES:
             raise InputError(f"cache must be one of {', '.join(map(repr, CACHE_MODES))}, not {cache!r}")
         self.engine = engine

@@ -27,7 +27,7 @@ class Visit:
     def __init__(self, visit_id: int | None = None) -> None:
         self.id = int.from_bytes(os.urandom(7)) if visit_id is None else visit_id
         self.repeats: Recent[bytes, int] = Recent()
-        self.awaited: Recent[object, None] = Recent()
+        self.awaited: Recent[object, list[Callable[[float], None]]] = Recent()
         self.lessons: deque[list[Callable[[float], None]]] = deque(maxlen=MAX_LESSONS)
 
     def teach(self, score: float) -> None:
@@ -69,16 +69,19 @@ class Scope(Struct, frozen=True):
         account = f"tool:{checked_name(name, 'tool')}@{owner}"
         return structs.replace(self, tool=name, limits=self._with_limit(account, budget_usd, budget_tokens))
 
-    def await_outcome(self, learn: Callable[[float], None], once: object = None) -> None:
+    def await_outcome(
+        self, learn: Callable[[float], None], once: object = None, renews: bool = False
+    ) -> None:
         """Has `learn` called with the first outcome given to this run or to one around it.
 
-        Of the lessons of a run that have the same `once`, only the first is kept.
+        Of the lessons of a run that have the same `once`, the first is kept, or the last if it `renews`.
         """
-        if once is not None and self.visits:
-            if once in self.visits[-1].awaited:
-                return
-            self.visits[-1].awaited[once] = None
         lesson = [learn]
+        if once is not None and self.visits:
+            earlier = self.visits[-1].awaited.setdefault(once, lesson)
+            if earlier is not lesson:
+                earlier[:] = lesson if renews and earlier else earlier
+                return
         for visit in self.visits:
             visit.lessons.append(lesson)
 

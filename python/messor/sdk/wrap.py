@@ -25,7 +25,8 @@ def wrap(
     *,
     cache: Literal["auto", "replay", "similar", "off"] | None = None,
     router: Router | None = None,
-    max_tools: int | None = None, trails: Trails | bool | None = None,
+    max_tools: int | None = None,
+    trails: Trails | bool | None = None,
     observe: bool = False,
 ) -> Client:
     """Returns a copy of an openai, anthropic or google-genai client whose calls go through Messor.

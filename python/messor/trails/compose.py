@@ -40,14 +40,25 @@ class Details(TypedDict, total=False):
 
 @functools.cache
 def this_machine() -> Json:
-    return {"os": _SYSTEMS.get(platform.system(), "other"), "arch": _MACHINES.get(platform.machine().lower(), "other")}
+    return {
+        "os": _SYSTEMS.get(platform.system(), "other"),
+        "arch": _MACHINES.get(platform.machine().lower(), "other"),
+    }
 
 
 def compose(error: str, fix: str | Sequence[str], **details: Unpack[Details]) -> Json:
     if unknown := details.keys() - Details.__annotations__.keys():
         raise InputError(f"a trail has no {unknown.pop()!r}; it takes {', '.join(Details.__annotations__)}")
-    commands, patches, dead_ends = details.get("commands", ()), details.get("patches"), details.get("dead_ends")
-    root_cause, check, environment = details.get("root_cause"), details.get("check"), details.get("environment")
+    commands, patches, dead_ends = (
+        details.get("commands", ()),
+        details.get("patches"),
+        details.get("dead_ends"),
+    )
+    root_cause, check, environment = (
+        details.get("root_cause"),
+        details.get("check"),
+        details.get("environment"),
+    )
     if not isinstance(error, str) or not error.strip():
         raise InputError("a trail needs the error's text")
     steps = [fix] if isinstance(fix, str) else list(fix)
@@ -55,7 +66,9 @@ def compose(error: str, fix: str | Sequence[str], **details: Unpack[Details]) ->
         raise InputError("a trail needs a fix: some text, or a list of steps")
     found = _core.find_error(error, True)
     assert found
-    lines = error.splitlines()[max(found["line_index"] - _LINES_BEFORE, 0) : found["line_index"] + _LINES_AFTER]
+    lines = error.splitlines()[
+        max(found["line_index"] - _LINES_BEFORE, 0) : found["line_index"] + _LINES_AFTER
+    ]
     # Cutting before redacting could leave half a secret, which no rule would know.
     log = _core.redact("\n".join(lines))[:_LOG_CHARS]
     runtime = next((name for name, pattern in _RUNTIMES.items() if re.search(pattern, log)), "other")
@@ -64,18 +77,32 @@ def compose(error: str, fix: str | Sequence[str], **details: Unpack[Details]) ->
     return {
         "protocol_version": PROTOCOL_VERSION,
         "agent_info": {"model": "unknown", "framework": "messor", "framework_version": _core.VERSION},
-        "environment": {**this_machine(), "runtime": {"name": runtime, "version": "unknown"}, "packages": [], **(environment or {})},
+        "environment": {
+            **this_machine(),
+            "runtime": {"name": runtime, "version": "unknown"},
+            "packages": [],
+            **(environment or {}),
+        },
         "problem": {
             "error_type": (found["error_type"] or "Error")[:128],
             "error_message": found["text"][:1000],
             "summary": f"A command failed with: {headline}"[:1000],
             "raw_logs": log if log.strip() else found["text"][:_LOG_CHARS],
-            "failed_approaches": [{"approach": approach, "why_it_failed": why} for approach, why in (dead_ends or {}).items()],
+            "failed_approaches": [
+                {"approach": approach, "why_it_failed": why} for approach, why in (dead_ends or {}).items()
+            ],
         },
         "solution": {
             "root_cause": root_cause or NOT_RECORDED,
-            "steps": [step[start : start + 1000].ljust(3) for step in map(_core.redact, steps) for start in range(0, len(step), 1000)],
-            "shell_commands_executed": [{"command": command, "purpose": "Part of the fix."} for command in ([commands] if isinstance(commands, str) else commands)],
+            "steps": [
+                step[start : start + 1000].ljust(3)
+                for step in map(_core.redact, steps)
+                for start in range(0, len(step), 1000)
+            ],
+            "shell_commands_executed": [
+                {"command": command, "purpose": "Part of the fix."}
+                for command in ([commands] if isinstance(commands, str) else commands)
+            ],
             "code_patches": [{"file_path": path, "diff": diff} for path, diff in (patches or {}).items()],
             "verification_method": verification if check else {"type": "none", "description": NOT_RECORDED},
         },

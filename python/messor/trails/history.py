@@ -42,7 +42,9 @@ def solved_errors(steps: Iterable[Step]) -> list[Json]:
         command = " ".join(step.action.split())
         if step.path is None and _LOOKS_ONLY.match(command[:2000]):
             continue
-        error = None if step.path or step.failed is False else _core.find_error(step.output, step.failed is True)
+        error = (
+            None if step.path or step.failed is False else _core.find_error(step.output, step.failed is True)
+        )
         own = failing.pop(command, None)
         if error and own and own.fingerprint == error["fingerprint"]:
             if own.actions:

@@ -41,14 +41,20 @@ class LocalTrails:
         return self.own.publish([(trail, publication)], time.time())[0]
 
     def report(self, trail_id: str, report: Mapping[str, object]) -> tuple[bool, float] | None:
-        return self.own.report(trail_id, report, time.time()) or self.shipped.report(trail_id, report, time.time())
+        return self.own.report(trail_id, report, time.time()) or self.shipped.report(
+            trail_id, report, time.time()
+        )
 
     def withdraw(self, trail_id: str, agent: str | None = None) -> bool | None:
         done = self.own.withdraw(trail_id, agent)
         return self.shipped.withdraw(trail_id, agent) if done is None else done
 
-    def feed(self, cursor: str | None, limit: int, category: str | None = None, runtime: str | None = None) -> tuple[bytes, str | None]:
-        items, following = self.own.feed(None if cursor is None else int(cursor), limit, category, runtime, time.time())
+    def feed(
+        self, cursor: str | None, limit: int, category: str | None = None, runtime: str | None = None
+    ) -> tuple[bytes, str | None]:
+        items, following = self.own.feed(
+            None if cursor is None else int(cursor), limit, category, runtime, time.time()
+        )
         return items, None if following is None else str(following)
 
     @property
@@ -56,7 +62,10 @@ class LocalTrails:
         """In a file of their own, so that a list or an export holds only the user's trails."""
         if self._shipped is None:
             journal = _core.Journal(self._store.home, "shipped-trails", False)
-            trails, edition = _core.TrailStore(journal), f"{_core.VERSION} {os.path.getsize(_SHIPPED)}".encode()
+            trails, edition = (
+                _core.TrailStore(journal),
+                f"{_core.VERSION} {os.path.getsize(_SHIPPED)}".encode(),
+            )
             if journal.get("shipped", "edition") != edition:
                 from messor.trails.transfer import read_export
 

@@ -19,7 +19,8 @@ def present(result: Mapping[str, Any], max_tokens: int = DEFAULT_TOKENS) -> str:
     """One search result, within about `max_tokens`. Empty if not even a first step fits."""
     outcomes = result["outcomes"]
     head = f'<trail id="{_inert(result["trail_id"])}" worked="{outcomes["worked"]:d}" failed="{outcomes["failed"]:d}">\n{NOTICE}'
-    room, lines = max_tokens * _BYTES_PER_TOKEN - len(head) - len(_CLOSE) - len("\n(cut short)\n"), []
+    room = max_tokens * _BYTES_PER_TOKEN - len(head) - len(_CLOSE) - len("\n(cut short)\n")
+    lines: list[str] = []
     for line in map(_inert, _lines(result)):
         # Half a command could do something else altogether, so lines go whole or not at all.
         if (room := room - len(line.encode()) - 1) < 0:
@@ -45,7 +46,10 @@ def _lines(result: Mapping[str, Any]) -> Iterator[str]:
             yield f"{verb}{f' (ask the user first: {risks})' if risks else ''}: {command}"
     if solution["root_cause"] != NOT_RECORDED:
         yield f"Cause: {solution['root_cause']}"
-    yield from (f"Did not work: {end['approach']} ({end['why_it_failed']})" for end in problem.get("failed_approaches") or ())
+    yield from (
+        f"Did not work: {end['approach']} ({end['why_it_failed']})"
+        for end in problem.get("failed_approaches") or ()
+    )
     yield from (f"Patch {patch['file_path']}:\n{patch['diff']}" for patch in solution["code_patches"])
     yield from (f"Report ({caveat['outcome']}): {caveat['note']}" for caveat in result.get("caveats", ())[:2])
 

@@ -25,14 +25,20 @@ class RemoteTrails:
         journal = store.journal("trails", precious=True)
         if (agent := journal.get("identity", "agent")) is None:
             journal.set("identity", "agent", agent := os.urandom(16).hex().encode())
-        headers = {"x-myrmo-agent": agent.decode(), "content-type": "application/json"} | ({"authorization": f"Bearer {key}"} if key else {})
-        self._http = httpx2.Client(base_url=f"{url.rstrip('/')}/v1", headers=headers, timeout=_TIMEOUT_SECONDS)
+        headers = {"x-myrmo-agent": agent.decode(), "content-type": "application/json"} | (
+            {"authorization": f"Bearer {key}"} if key else {}
+        )
+        self._http = httpx2.Client(
+            base_url=f"{url.rstrip('/')}/v1", headers=headers, timeout=_TIMEOUT_SECONDS
+        )
 
     def search(self, log: str, question: Mapping[str, Any]) -> bytes:
         found = _core.find_error(log, question.get("is_error", True))
         if not found or not found["is_specific"]:
             return NONE_FOUND
-        options = {name: question[name] for name in ("limit", "min_strength", "environment") if question.get(name)}
+        options = {
+            name: question[name] for name in ("limit", "min_strength", "environment") if question.get(name)
+        }
         results = self._ask("POST", "/search", {"query": found["text"][:_MAX_QUERY_CHARS], **options})
         return json.encode([_with_own_risk(result) for result in results["results"]] if results else [])
 
@@ -48,24 +54,40 @@ class RemoteTrails:
         return self.get(queued["trail_id"]) or json.encode(queued)
 
     def report(self, trail_id: str, report: Mapping[str, Any]) -> tuple[bool, float] | None:
-        body = {"protocol_version": PROTOCOL_VERSION, "outcome": report["outcome"], "agent_info": {"model": "unknown", "framework": "messor"}}
-        answer = self._ask("POST", f"{_path(trail_id)}/outcomes", body | ({"notes": _core.redact(report["notes"])} if report.get("notes") else {}))
+        body = {
+            "protocol_version": PROTOCOL_VERSION,
+            "outcome": report["outcome"],
+            "agent_info": {"model": "unknown", "framework": "messor"},
+        }
+        answer = self._ask(
+            "POST",
+            f"{_path(trail_id)}/outcomes",
+            body | ({"notes": _core.redact(report["notes"])} if report.get("notes") else {}),
+        )
         return None if answer is None else (answer["counted"], answer["strength"])
 
     def withdraw(self, trail_id: str) -> bool | None:
         return self._ask("DELETE", _path(trail_id)) and True
 
     def feed(self, cursor: str | None, limit: int) -> tuple[bytes, str | None]:
-        page = self._ask("GET", "/feed", query={"limit": limit} | ({"cursor": cursor} if cursor else {})) or {}
+        page = (
+            self._ask("GET", "/feed", query={"limit": limit} | ({"cursor": cursor} if cursor else {})) or {}
+        )
         return json.encode(page.get("items", [])), page.get("next_cursor")
 
-    def _ask(self, method: str, path: str, body: object = None, query: Mapping[str, Any] | None = None) -> Any:
+    def _ask(
+        self, method: str, path: str, body: object = None, query: Mapping[str, Any] | None = None
+    ) -> Any:
         """None for a 404."""
         try:
-            response = self._http.request(method, path, content=None if body is None else json.encode(body), params=query)
+            response = self._http.request(
+                method, path, content=None if body is None else json.encode(body), params=query
+            )
             answer = json.decode(response.content, type=dict[str, Any])
         except (httpx2.HTTPError, DecodeError) as error:
-            raise StoreError(f"the trail server at {self._http.base_url.host} gave no answer: {error}") from None
+            raise StoreError(
+                f"the trail server at {self._http.base_url.host} gave no answer: {error}"
+            ) from None
         if response.is_success or response.status_code == 404:
             return answer if response.is_success else None
         kind = InputError if response.status_code in (400, 403) else StoreError

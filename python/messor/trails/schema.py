@@ -52,7 +52,26 @@ class Runtime(Strict):
 class Package(Strict):
     name: Name128
     version: UpTo64 | None = None
-    ecosystem: Literal["pypi", "npm", "cargo", "go", "maven", "nuget", "rubygems", "composer", "conda", "apt", "brew", "apk", "winget", "system", "other"] | None = None
+    ecosystem: (
+        Literal[
+            "pypi",
+            "npm",
+            "cargo",
+            "go",
+            "maven",
+            "nuget",
+            "rubygems",
+            "composer",
+            "conda",
+            "apt",
+            "brew",
+            "apk",
+            "winget",
+            "system",
+            "other",
+        ]
+        | None
+    ) = None
 
 
 class Environment(Strict):
@@ -61,7 +80,9 @@ class Environment(Strict):
     packages: Annotated[list[Package], Meta(max_length=50)]
     os_version: UpTo64 | None = None
     arch: Literal["x86_64", "arm64", "x86", "arm", "riscv64", "other"] | None = None
-    container: Literal["none", "docker", "podman", "kubernetes", "wsl", "vm", "sandbox", "other"] | None = None
+    container: Literal["none", "docker", "podman", "kubernetes", "wsl", "vm", "sandbox", "other"] | None = (
+        None
+    )
 
 
 class DeadEnd(Strict):
@@ -95,7 +116,15 @@ class Patch(Strict):
 
 
 class Verification(Strict):
-    type: Literal["test_suite", "command_exit_zero", "rerun_task", "http_check", "build_success", "manual_inspection", "none"]
+    type: Literal[
+        "test_suite",
+        "command_exit_zero",
+        "rerun_task",
+        "http_check",
+        "build_success",
+        "manual_inspection",
+        "none",
+    ]
     description: Sentence
     command: UpTo2000 | None = None
     evidence: UpTo2000 | None = None
@@ -135,7 +164,9 @@ class InvalidTrail(InputError):
     def __init__(self, cause: str) -> None:
         message, _, place = cause.partition(" - at `$")
         missing = re.search(r"(?:required|unknown) field `(.*)`", message)
-        self.path = re.sub(r"[.\[]", "/", place.rstrip("`").replace("]", "")) + (f"/{missing[1]}" if missing else "")
+        self.path = re.sub(r"[.\[]", "/", place.rstrip("`").replace("]", "")) + (
+            f"/{missing[1]}" if missing else ""
+        )
         """A JSON pointer."""
         self.cause = message
         super().__init__(f"the trail is invalid at {self.path or '/'}: {message}")

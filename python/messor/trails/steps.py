@@ -30,7 +30,10 @@ def step_of(arguments: Mapping[str, Any], output: str, failed: bool | None = Non
         command = words[2] if len(words) == 3 and words[1] in ("-c", "-lc") else shlex.join(words)
     if not isinstance(command, str) or not command.strip():
         return None
-    if failed is None and (status := _EXIT_STATUS.search(output[:_STATUS_WITHIN_CHARS]) or _EXIT_STATUS.search(output[-_STATUS_WITHIN_CHARS:])):
+    if failed is None and (
+        status := _EXIT_STATUS.search(output[:_STATUS_WITHIN_CHARS])
+        or _EXIT_STATUS.search(output[-_STATUS_WITHIN_CHARS:])
+    ):
         failed = status[1] != "0"
     return Step(command, output, failed)
 

@@ -109,7 +109,14 @@ class Trails:
         head = json.decode(self._backend.publish(prepared, {"amends": amends}), type=_Head)
         return self.get(head.merged_into or head.trail_id)
 
-    def search(self, error_text: str, limit: int = 3, *, environment: Mapping[str, Any] | None = None, is_error: bool = True) -> list[Found]:
+    def search(
+        self,
+        error_text: str,
+        limit: int = 3,
+        *,
+        environment: Mapping[str, Any] | None = None,
+        is_error: bool = True,
+    ) -> list[Found]:
         """The trails for the error in a line or a whole log, best first. None is better than a wrong one.
 
         With `is_error=False` the text may be any output, and must itself show a failure.
@@ -126,8 +133,12 @@ class Trails:
         """Says how a trail went, and returns its new strength."""
         name = {True: "worked", False: "failed"}[outcome] if isinstance(outcome, bool) else outcome
         if name not in get_args(Outcome) or len(notes) > _MAX_NOTE_CHARS:
-            raise InputError(f"an outcome is one of {', '.join(get_args(Outcome))}, with notes of up to {_MAX_NOTE_CHARS} characters")
-        answer = self._backend.report(trail_id.strip().lower(), {"outcome": name, "notes": notes, "environment": this_machine()})
+            raise InputError(
+                f"an outcome is one of {', '.join(get_args(Outcome))}, with notes of up to {_MAX_NOTE_CHARS} characters"
+            )
+        answer = self._backend.report(
+            trail_id.strip().lower(), {"outcome": name, "notes": notes, "environment": this_machine()}
+        )
         if answer is None:
             raise InputError(f"there is no trail {trail_id!r}")
         return answer[1]
@@ -146,12 +157,17 @@ class Trails:
 
     def export(self) -> Iterator[bytes]:
         """Lines for `import_file`, oldest first, so that an amendment follows what it amends."""
-        items = sorted((found.data for found in self), key=lambda item: (item["created_at"], not item["amended_by"]))
+        items = sorted(
+            (found.data for found in self), key=lambda item: (item["created_at"], not item["amended_by"])
+        )
         return map(transfer.export_line, items)
 
     def import_file(self, path: str) -> dict[str, int]:
         """Adds an export's trails to this machine's store, all or none. Counts them by status."""
-        statuses = [json.decode(status)["status"] for status in self._local.own.publish(transfer.read_export(path), time.time())]
+        statuses = [
+            json.decode(status)["status"]
+            for status in self._local.own.publish(transfer.read_export(path), time.time())
+        ]
         return {status: statuses.count(status) for status in dict.fromkeys(statuses)}
 
     def draft(self, history: Iterable[Step]) -> list[str]:

@@ -49,9 +49,17 @@ def export_line(item: Mapping[str, Any]) -> bytes:
 
 def read_export(path: str) -> list[tuple[_core.PreparedTrail, dict[str, object]]]:
     """Checks every line before any is used."""
-    return [(_core.PreparedTrail(bytes(line.trail)), _publication(line)) for line in read_records(path, _Line)]
+    return [
+        (_core.PreparedTrail(bytes(line.trail)), _publication(line)) for line in read_records(path, _Line)
+    ]
 
 
 def _publication(line: _Line) -> dict[str, object]:
-    times = {name: moment.timestamp() for name in ("created_at", "last_success_at") if (moment := getattr(line, name))}
-    return times | {name: to_builtins(getattr(line, name)) for name in ("trail_id", "outcomes", "caveats", "amends")}
+    times = {
+        name: moment.timestamp()
+        for name in ("created_at", "last_success_at")
+        if (moment := getattr(line, name))
+    }
+    return times | {
+        name: to_builtins(getattr(line, name)) for name in ("trail_id", "outcomes", "caveats", "amends")
+    }

@@ -23,8 +23,8 @@ pub mod settings;
 pub mod store;
 pub mod text;
 pub mod tokens;
-pub mod trails;
 pub mod tools;
+pub mod trails;
 
 pub use error::{Error, Result};
 

@@ -19,15 +19,25 @@ impl Request {
         let turns: Vec<&[Block]> = self.turns().collect();
         let mut exchanges = Vec::new();
         for (step, pair) in turns.chunks_exact(2).enumerate() {
-            let of = |blocks: &'_ [Block], kind: Kind| (0..blocks.len()).filter(|&index| blocks[index].kind == kind).collect::<Vec<_>>();
+            let of = |blocks: &'_ [Block], kind: Kind| {
+                (0..blocks.len()).filter(|&index| blocks[index].kind == kind).collect::<Vec<_>>()
+            };
             let (mut calls, mut results) = (of(pair[0], Kind::ToolCall), of(pair[1], Kind::ToolResult));
             if calls.is_empty() {
-                let is_fenced = |&index: &usize| memchr::memmem::find(&self.body[pair[0][index].span.clone()], b"```").is_some();
-                (calls, results) = (of(pair[0], Kind::Text).into_iter().filter(is_fenced).collect(), of(pair[1], Kind::Text));
+                let is_fenced = |&index: &usize| {
+                    memchr::memmem::find(&self.body[pair[0][index].span.clone()], b"```").is_some()
+                };
+                (calls, results) = (
+                    of(pair[0], Kind::Text).into_iter().filter(is_fenced).collect(),
+                    of(pair[1], Kind::Text),
+                );
             }
             exchanges.extend(calls.into_iter().zip(results).filter_map(|(call, result)| {
                 let result = &pair[1][result];
-                let result = result.text.clone().or_else(|| longest_string(&mut Cursor::new(&self.body, result.span.start)).ok()?)?;
+                let result = result
+                    .text
+                    .clone()
+                    .or_else(|| longest_string(&mut Cursor::new(&self.body, result.span.start)).ok()?)?;
                 Some(Exchange { call: &pair[0][call], result, is_latest: 2 * step + 2 == turns.len() })
             }));
         }
@@ -36,7 +46,8 @@ impl Request {
 
     /// The model's turns and the replies to them, alternating, from the model's first.
     pub(super) fn turns(&self) -> impl Iterator<Item = &[Block]> {
-        let first = self.blocks.iter().position(|block| block.section == Section::Messages && block.from_model);
+        let first =
+            self.blocks.iter().position(|block| block.section == Section::Messages && block.from_model);
         self.blocks[first.unwrap_or(self.blocks.len())..].chunk_by(|a, b| a.from_model == b.from_model)
     }
 }
@@ -51,7 +62,8 @@ fn longest_string(cursor: &mut Cursor) -> crate::Result<Option<Span>> {
         b'"' => return cursor.value().map(Some),
         b'[' => cursor.array(consider)?,
         b'{' => cursor.object(|cursor, key| match key {
-            b"type" | b"id" | b"name" | b"tool_use_id" | b"call_id" | b"source" | b"image_url" | b"inlineData" | b"cache_control" => cursor.value().map(drop),
+            b"type" | b"id" | b"name" | b"tool_use_id" | b"call_id" | b"source" | b"image_url"
+            | b"inlineData" | b"cache_control" => cursor.value().map(drop),
             _ => consider(cursor),
         })?,
         _ => cursor.value()?,

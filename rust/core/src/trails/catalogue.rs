@@ -31,7 +31,8 @@ pub(super) struct Catalogue {
 }
 
 pub(super) fn note_added(transaction: &mut dyn Transaction, id: &str, signature: &Signature) -> Result<()> {
-    let terms = if signature.is_specific() { bytemuck::cast_slice(&terms(signature)).to_vec() } else { Vec::new() };
+    let terms =
+        if signature.is_specific() { bytemuck::cast_slice(&terms(signature)).to_vec() } else { Vec::new() };
     transaction.append(STREAM, &encode(&Change::Added(number(id), terms)))
 }
 
@@ -81,9 +82,9 @@ impl Catalogue {
                 self.index.add(&document)
             }
             (Change::Removed(_), Some((document, _))) => {
- self.index.remove(document);
- return;
- }
+                self.index.remove(document);
+                return;
+            }
             (_, None) => return,
         };
         self.places.insert(id, (document, self.changes));

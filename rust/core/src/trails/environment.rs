@@ -36,14 +36,19 @@ impl Environment {
             (0.2, (fewest > 0).then(|| (shared as f64 / fewest as f64).min(1.0))),
         ];
         let known = parts.iter().filter_map(|(weight, part)| Some((*weight, (*part)?)));
-        let (weights, sum) = known.fold((0.0, 0.0), |(weights, sum), (weight, part)| (weights + weight, sum + weight * part));
+        let (weights, sum) =
+            known.fold((0.0, 0.0), |(weights, sum), (weight, part)| (weights + weight, sum + weight * part));
         (weights > 0.0).then(|| sum / weights)
     }
 
     /// Such as `linux python 3.12`.
     pub(super) fn label(&self) -> String {
         let release = self.runtime_release().map(|(_, version)| version.join("."));
-        [self.os.as_deref(), self.runtime_name(), release.as_deref()].into_iter().flatten().collect::<Vec<_>>().join(" ")
+        [self.os.as_deref(), self.runtime_name(), release.as_deref()]
+            .into_iter()
+            .flatten()
+            .collect::<Vec<_>>()
+            .join(" ")
     }
 
     pub(super) fn runtime_name(&self) -> Option<&str> {
@@ -56,6 +61,10 @@ impl Environment {
     }
 
     fn package_names(&self) -> Vec<String> {
-        self.packages.iter().flatten().filter_map(|package| Some(package.name.as_ref()?.to_lowercase())).collect()
+        self.packages
+            .iter()
+            .flatten()
+            .filter_map(|package| Some(package.name.as_ref()?.to_lowercase()))
+            .collect()
     }
 }

@@ -33,7 +33,9 @@ pub struct Prepared {
 pub fn find_error(log: &str, policy: Policy, must_find: bool) -> Option<Diagnosis> {
     let found = if must_find { errors::diagnose_failure(log) } else { errors::diagnose(log)? };
     Some(match redact(&found.text, policy, &mut Counts::new()) {
-        Cow::Owned(text) if text != found.text => Diagnosis { line_index: found.line_index, ..errors::diagnose_failure(&text) },
+        Cow::Owned(text) if text != found.text => {
+            Diagnosis { line_index: found.line_index, ..errors::diagnose_failure(&text) }
+        }
         _ => found,
     })
 }
@@ -41,9 +43,11 @@ pub fn find_error(log: &str, policy: Policy, must_find: bool) -> Option<Diagnosi
 impl Prepared {
     /// Prepares a trail from its JSON.
     pub fn new(json: &[u8], policy: Policy) -> Result<Self> {
-        let mut trail: Value = serde_json::from_slice(json).map_err(|error| Error::Input(error.to_string()))?;
+        let mut trail: Value =
+            serde_json::from_slice(json).map_err(|error| Error::Input(error.to_string()))?;
         // Clients compute the key from their own, more lenient redaction.
-        let line = redact(error_line(&trail), Policy { protocol_only: true, ..policy }, &mut Counts::new()).into_owned();
+        let line = redact(error_line(&trail), Policy { protocol_only: true, ..policy }, &mut Counts::new())
+            .into_owned();
         let normalized = fp2::normalize(&line);
         let (mut redactions, mut rejections) = (Counts::new(), Vec::new());
         clean(&mut trail, "", policy, &mut redactions, &mut rejections);
@@ -71,11 +75,20 @@ impl Prepared {
     /// The same for two trails with the same error, environment and fix.
     pub(super) fn fix_key(&self) -> String {
         let solution = &self.trail["solution"];
-        let mut patches: Vec<String> = items(&solution["code_patches"]).map(|patch| format!("{} {}", patch["file_path"], patch["diff"])).collect();
+        let mut patches: Vec<String> = items(&solution["code_patches"])
+            .map(|patch| format!("{} {}", patch["file_path"], patch["diff"]))
+            .collect();
         patches.sort();
-        let commands: Vec<&str> = items(&solution["shell_commands_executed"]).map(|entry| text(&entry["command"]).trim()).collect();
+        let commands: Vec<&str> =
+            items(&solution["shell_commands_executed"]).map(|entry| text(&entry["command"]).trim()).collect();
         let steps = (commands.is_empty() && patches.is_empty()).then_some(&solution["steps"]);
-        let digest = Sha256::digest(crate::store::encode(&(&self.signature.normalized, self.environment.label(), commands, patches, steps)));
+        let digest = Sha256::digest(crate::store::encode(&(
+            &self.signature.normalized,
+            self.environment.label(),
+            commands,
+            patches,
+            steps,
+        )));
         digest[..16].iter().map(|byte| format!("{byte:02x}")).collect()
     }
 
@@ -85,7 +98,10 @@ impl Prepared {
         let merits = [
             !matches!(text(&solution["verification_method"]["type"]), "none" | "manual_inspection"),
             !text(&solution["verification_method"]["evidence"]).is_empty(),
-            items(&solution["shell_commands_executed"]).chain(items(&solution["code_patches"])).next().is_some(),
+            items(&solution["shell_commands_executed"])
+                .chain(items(&solution["code_patches"]))
+                .next()
+                .is_some(),
             items(&self.trail["problem"]["failed_approaches"]).next().is_some(),
             text(&solution["root_cause"]).len() >= 40,
         ];
@@ -93,18 +109,30 @@ impl Prepared {
     }
 }
 
-fn clean(value: &mut Value, key: &str, policy: Policy, counts: &mut Counts, rejections: &mut Vec<&'static str>) {
+fn clean(
+    value: &mut Value,
+    key: &str,
+    policy: Policy,
+    counts: &mut Counts,
+    rejections: &mut Vec<&'static str>,
+) {
     match value {
-        Value::String(text) if FORMAL.contains(&key) && text.bytes().all(|byte| byte.is_ascii_digit() || byte == b'.') => {}
+        Value::String(text)
+            if FORMAL.contains(&key) && text.bytes().all(|byte| byte.is_ascii_digit() || byte == b'.') => {}
         Value::String(text) => {
             if let Cow::Owned(redacted) = redact(text, policy, counts) {
                 *text = redacted;
             }
             let threat = if VERBATIM.contains(&key) { None } else { screen(text) };
-            rejections.extend(threat.map(|threat| threat.reason()).filter(|reason| !rejections.contains(reason)));
+            rejections
+                .extend(threat.map(|threat| threat.reason()).filter(|reason| !rejections.contains(reason)));
         }
-        Value::Array(values) => values.iter_mut().for_each(|value| clean(value, key, policy, counts, rejections)),
-        Value::Object(fields) => fields.iter_mut().for_each(|(key, value)| clean(value, key, policy, counts, rejections)),
+        Value::Array(values) => {
+            values.iter_mut().for_each(|value| clean(value, key, policy, counts, rejections))
+        }
+        Value::Object(fields) => {
+            fields.iter_mut().for_each(|(key, value)| clean(value, key, policy, counts, rejections))
+        }
         _ => {}
     }
 }
@@ -113,7 +141,10 @@ fn error_line(trail: &Value) -> &str {
     let problem = &trail["problem"];
     let lines = || text(&problem["raw_logs"]).lines().filter(|line| !line.trim().is_empty());
     let stated = Some(text(&problem["error_message"])).filter(|message| !message.trim().is_empty());
-    stated.or_else(|| lines().find(|line| line.contains(text(&problem["error_type"])))).or_else(|| lines().next()).unwrap_or("")
+    stated
+        .or_else(|| lines().find(|line| line.contains(text(&problem["error_type"]))))
+        .or_else(|| lines().next())
+        .unwrap_or("")
 }
 
 fn text(value: &Value) -> &str {

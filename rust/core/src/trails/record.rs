@@ -119,7 +119,8 @@ pub fn strength(worked: f64, partial: f64, failed: f64, quality: f64, days: f64)
     let count = worked + partial + failed + 2.0;
     let share = (worked + partial / 2.0 + 2.0 * quality) / count;
     let spread = Z * (share * (1.0 - share) / count + Z * Z / (4.0 * count * count)).sqrt();
-    ((share + Z * Z / (2.0 * count) - spread) / (1.0 + Z * Z / count)).max(0.0) * 0.5f64.powf(days.max(0.0) / HALF_LIFE_DAYS)
+    ((share + Z * Z / (2.0 * count) - spread) / (1.0 + Z * Z / count)).max(0.0)
+        * 0.5f64.powf(days.max(0.0) / HALF_LIFE_DAYS)
 }
 
 impl Record {
@@ -131,7 +132,8 @@ impl Record {
 
     /// A trail that keeps failing is a wrong trail, and is no longer offered.
     pub fn is_discredited(&self) -> bool {
-        self.outcomes.failed >= 3 && self.outcomes.failed > 3 * (self.outcomes.worked + self.outcomes.partially_worked)
+        self.outcomes.failed >= 3
+            && self.outcomes.failed > 3 * (self.outcomes.worked + self.outcomes.partially_worked)
     }
 
     pub fn view(&self, matched: Option<Match>, now: f64) -> View<'_> {

@@ -38,7 +38,8 @@ impl Default for Question {
 impl Trails {
     /// The trails for the error in a log, best first, as a JSON array.
     pub fn search(&self, log: &str, question: &Question, now: f64) -> Result<Vec<u8>> {
-        let found = find_error(log, self.policy, question.is_error).filter(|found| found.signature.is_specific());
+        let found =
+            find_error(log, self.policy, question.is_error).filter(|found| found.signature.is_specific());
         let matches = found.map(|found| self.matches(&found.signature, question.by_text)).transpose()?;
         Ok(ranked(matches.unwrap_or_default(), question, now))
     }
@@ -68,7 +69,13 @@ impl Trails {
     }
 
     /// A page of trails as a JSON array, latest activity first, and the cursor of the next page.
-    pub fn feed(&self, cursor: Option<u64>, limit: usize, (category, runtime): (Option<&str>, Option<&str>), now: f64) -> Result<(Vec<u8>, Option<u64>)> {
+    pub fn feed(
+        &self,
+        cursor: Option<u64>,
+        limit: usize,
+        (category, runtime): (Option<&str>, Option<&str>),
+        now: f64,
+    ) -> Result<(Vec<u8>, Option<u64>)> {
         let mut catalogue = lock(&self.catalogue);
         catalogue.catch_up(&*self.journal)?;
         let (mut records, mut reached, mut next) = (Vec::new(), None, None);
@@ -77,7 +84,10 @@ impl Trails {
                 next = reached;
                 break;
             }
-            let fits = |record: &Record| category.is_none_or(|name| record.category == name) && runtime.is_none_or(|name| record.environment.runtime_name() == Some(name));
+            let fits = |record: &Record| {
+                category.is_none_or(|name| record.category == name)
+                    && runtime.is_none_or(|name| record.environment.runtime_name() == Some(name))
+            };
             records.extend(self.record(&id)?.filter(fits));
             reached = Some(change);
         }
@@ -86,7 +96,9 @@ impl Trails {
 
     fn matches(&self, signature: &Signature, by_text: bool) -> Result<Vec<(Record, &'static str, f64)>> {
         let mut exact = self.filed_under(BY_FINGERPRINT, &signature.fingerprint())?;
-        exact.retain(|record| record.signature.as_ref().is_some_and(|own| own.normalized == signature.normalized));
+        exact.retain(|record| {
+            record.signature.as_ref().is_some_and(|own| own.normalized == signature.normalized)
+        });
         if !exact.is_empty() || !by_text {
             return Ok(exact.into_iter().map(|record| (record, "fingerprint", 1.0)).collect());
         }
@@ -103,7 +115,13 @@ impl Trails {
 
     fn offered(&self, ids: &[String]) -> Result<Vec<Record>> {
         let records = ids.iter().filter_map(|id| self.record(id).transpose());
-        records.filter(|record| !record.as_ref().is_ok_and(|record| record.status != Status::Indexed || record.is_discredited())).collect()
+        records
+            .filter(|record| {
+                !record
+                    .as_ref()
+                    .is_ok_and(|record| record.status != Status::Indexed || record.is_discredited())
+            })
+            .collect()
     }
 
     fn record(&self, id: &str) -> Result<Option<Record>> {
@@ -113,14 +131,24 @@ impl Trails {
 
 /// Orders by match, strength and environment. In a tie the newer comes first, so an amendment leads.
 fn ranked(matches: Vec<(Record, &'static str, f64)>, question: &Question, now: f64) -> Vec<u8> {
-    let strong_enough = matches.iter().rev().filter(|(record, ..)| record.strength(now) >= question.min_strength);
+    let strong_enough =
+        matches.iter().rev().filter(|(record, ..)| record.strength(now) >= question.min_strength);
     let mut ranked: Vec<(f64, &Record, Match)> = strong_enough
         .map(|(record, via, score)| {
-            let overlap = question.environment.as_ref().and_then(|environment| environment.overlap(&record.environment));
+            let overlap = question
+                .environment
+                .as_ref()
+                .and_then(|environment| environment.overlap(&record.environment));
             let rank = score * (0.4 + 0.6 * record.strength(now)) * (0.75 + 0.25 * overlap.unwrap_or(0.5));
             (rank, record, Match { via, score: *score, environment_overlap: overlap.map(rounded) })
         })
         .collect();
     ranked.sort_by(|a, b| b.0.total_cmp(&a.0));
-    to_json(&ranked.iter().take(question.limit).map(|(_, record, matched)| record.view(Some(*matched), now)).collect::<Vec<_>>())
+    to_json(
+        &ranked
+            .iter()
+            .take(question.limit)
+            .map(|(_, record, matched)| record.view(Some(*matched), now))
+            .collect::<Vec<_>>(),
+    )
 }

@@ -66,14 +66,19 @@ impl Trails {
     /// Keeps all of these trails or none, and gives each one's status as JSON.
     pub fn publish(&self, trails: &[(&Prepared, Publication)], now: f64) -> Result<Vec<Vec<u8>>> {
         self.journal.update(|transaction| {
-            let records = trails.iter().map(|(prepared, publication)| self.keep(transaction, prepared, publication, now));
+            let records = trails
+                .iter()
+                .map(|(prepared, publication)| self.keep(transaction, prepared, publication, now));
             records.map(|record| Ok(to_json(&record?.summary()))).collect()
         })
     }
 
     /// Whether the report counted, and the trail's strength. None if there is no such indexed trail.
     pub fn report(&self, id: &str, report: &Report, now: f64) -> Result<Option<(bool, f64)>> {
-        let caveat = report.notes.as_deref().and_then(|note| self.caveat(report.outcome, report.environment.as_ref(), note, timestamp(now)));
+        let caveat = report
+            .notes
+            .as_deref()
+            .and_then(|note| self.caveat(report.outcome, report.environment.as_ref(), note, timestamp(now)));
         self.journal.update(|transaction| {
             let Some(mut record) = follow(transaction, id)? else { return Ok(None) };
             let counted = count(transaction, &mut record, report, now)?;
@@ -94,7 +99,8 @@ impl Trails {
                 return Ok(Some(false));
             }
             if let Some(signature) = &record.signature {
-                for (table, key) in [(BY_FINGERPRINT, signature.fingerprint()), (BY_FP2, record.fp2.clone())] {
+                for (table, key) in [(BY_FINGERPRINT, signature.fingerprint()), (BY_FP2, record.fp2.clone())]
+                {
                     let mut ids: Vec<String> = decode_or_default(transaction.get(table, &key)?)?;
                     ids.retain(|other| other != id);
                     transaction.set(table, &key, (!ids.is_empty()).then(|| encode(&ids)).as_deref())?;
@@ -108,26 +114,49 @@ impl Trails {
         })
     }
 
-    fn keep(&self, transaction: &mut dyn Transaction, prepared: &Prepared, publication: &Publication, now: f64) -> Result<Record> {
-        let given = publication.trail_id.as_deref().map(|id| Uuid::try_parse(id).map_err(|_| Error::Input(format!("{id:?} is not a trail id"))));
+    fn keep(
+        &self,
+        transaction: &mut dyn Transaction,
+        prepared: &Prepared,
+        publication: &Publication,
+        now: f64,
+    ) -> Result<Record> {
+        let given = publication
+            .trail_id
+            .as_deref()
+            .map(|id| Uuid::try_parse(id).map_err(|_| Error::Input(format!("{id:?} is not a trail id"))));
         let id = given.transpose()?.unwrap_or_else(Uuid::new_v4).to_string();
-        if publication.trail_id.is_some() && let Some(known) = load(transaction, &id)? {
+        if publication.trail_id.is_some()
+            && let Some(known) = load(transaction, &id)?
+        {
             return Ok(known);
         }
-        let mut record = Record { id, fp2: prepared.fp2.clone(), author: publication.author.clone(), ..Record::default() };
+        let mut record =
+            Record { id, fp2: prepared.fp2.clone(), author: publication.author.clone(), ..Record::default() };
         let fix_key = prepared.fix_key();
         let twin: Option<String> = decode_or_default(transaction.get(BY_FIX, &fix_key)?)?;
         if !prepared.rejections.is_empty() {
-            (record.status, record.reasons) = (Status::Rejected, prepared.rejections.iter().map(|&reason| reason.into()).collect());
+            (record.status, record.reasons) =
+                (Status::Rejected, prepared.rejections.iter().map(|&reason| reason.into()).collect());
         } else if let Some(mut twin) = twin.map(|twin| follow(transaction, &twin)).transpose()?.flatten() {
             // Another agent that arrived at the same fix has confirmed it.
-            let report = Report { outcome: Outcome::Worked, agent: record.author.clone(), notes: None, environment: Some(prepared.environment.clone()) };
+            let report = Report {
+                outcome: Outcome::Worked,
+                agent: record.author.clone(),
+                notes: None,
+                environment: Some(prepared.environment.clone()),
+            };
             if twin.author != record.author && count(transaction, &mut twin, &report, now)? {
                 save(transaction, &twin)?;
             }
             (record.status, record.merged_into) = (Status::Merged, Some(twin.id));
         } else {
-            let caveats = publication.caveats.iter().filter_map(|old| Some(Caveat { environment: self.cleaned(&old.environment)?, ..self.caveat(old.outcome, None, &old.note, self.cleaned(&old.at)?)? }));
+            let caveats = publication.caveats.iter().filter_map(|old| {
+                Some(Caveat {
+                    environment: self.cleaned(&old.environment)?,
+                    ..self.caveat(old.outcome, None, &old.note, self.cleaned(&old.at)?)?
+                })
+            });
             record = Record {
                 trail: prepared.trail.to_string(),
                 signature: Some(prepared.signature.clone()),
@@ -149,10 +178,22 @@ impl Trails {
         Ok(record)
     }
 
-    fn caveat(&self, outcome: Outcome, environment: Option<&Environment>, note: &str, at: String) -> Option<Caveat> {
+    fn caveat(
+        &self,
+        outcome: Outcome,
+        environment: Option<&Environment>,
+        note: &str,
+        at: String,
+    ) -> Option<Caveat> {
         let note = self.cleaned(note).filter(|note| !note.trim().is_empty())?;
         let risk = (assess([note.as_str()]).level != Level::Low).then(|| "medium".into());
-        Some(Caveat { outcome, environment: self.cleaned(&environment.map(Environment::label).unwrap_or_default())?, note, at, risk })
+        Some(Caveat {
+            outcome,
+            environment: self.cleaned(&environment.map(Environment::label).unwrap_or_default())?,
+            note,
+            at,
+            risk,
+        })
     }
 
     /// Redacted, or None if it tries to instruct a model.
@@ -185,11 +226,17 @@ fn link(transaction: &mut dyn Transaction, record: &mut Record, publication: &Pu
 
 fn file(transaction: &mut dyn Transaction, prepared: &Prepared, record: &Record, now: f64) -> Result<()> {
     let is_specific = prepared.signature.is_specific();
-    let keys = [(BY_FINGERPRINT, prepared.signature.fingerprint(), is_specific), (BY_FP2, record.fp2.clone(), is_specific && prepared.fp2_is_telling)];
+    let keys = [
+        (BY_FINGERPRINT, prepared.signature.fingerprint(), is_specific),
+        (BY_FP2, record.fp2.clone(), is_specific && prepared.fp2_is_telling),
+    ];
     for (table, key, _) in keys.iter().filter(|(_, _, is_safe)| *is_safe) {
         let mut ids: Vec<String> = decode_or_default(transaction.get(table, key)?)?;
         if ids.len() >= MAX_UNDER_ONE_KEY {
-            let strengths = ids.iter().map(|id| Ok(load(transaction, id)?.map_or(0.0, |other| other.strength(now)))).collect::<Result<Vec<f64>>>()?;
+            let strengths = ids
+                .iter()
+                .map(|id| Ok(load(transaction, id)?.map_or(0.0, |other| other.strength(now))))
+                .collect::<Result<Vec<f64>>>()?;
             ids.remove((0..ids.len()).min_by(|&a, &b| strengths[a].total_cmp(&strengths[b])).unwrap_or(0));
         }
         ids.push(record.id.clone());
@@ -204,7 +251,9 @@ fn count(transaction: &mut dyn Transaction, record: &mut Record, report: &Report
     if !report.agent.is_empty() {
         let key = format!("{} {}", record.id, report.agent);
         let last: Option<f64> = decode_or_default(transaction.get(REPORTED, &key)?)?;
-        if last.is_some_and(|last| now - last < SECONDS_BETWEEN_REPORTS) || (report.agent == record.author && report.outcome != Outcome::Failed) {
+        if last.is_some_and(|last| now - last < SECONDS_BETWEEN_REPORTS)
+            || (report.agent == record.author && report.outcome != Outcome::Failed)
+        {
             return Ok(false);
         }
         transaction.set(REPORTED, &key, Some(&encode(&now)))?;
@@ -214,8 +263,13 @@ fn count(transaction: &mut dyn Transaction, record: &mut Record, report: &Report
     tally.into_iter().for_each(|tally| *tally = tally.saturating_add(1));
     if report.outcome == Outcome::Worked {
         record.last_success_at = Some(now);
-        let label = report.environment.as_ref().map(|environment| format!("{:x}", xxhash_rust::xxh3::xxh3_64(environment.label().as_bytes())));
-        record.confirmed_in.extend(label.filter(|label| record.confirmed_in.len() < KEPT_ENVIRONMENTS && !record.confirmed_in.contains(label)));
+        let label = report
+            .environment
+            .as_ref()
+            .map(|environment| format!("{:x}", xxhash_rust::xxh3::xxh3_64(environment.label().as_bytes())));
+        record.confirmed_in.extend(label.filter(|label| {
+            record.confirmed_in.len() < KEPT_ENVIRONMENTS && !record.confirmed_in.contains(label)
+        }));
         catalogue::note_confirmed(transaction, &record.id)?;
     }
     Ok(true)
