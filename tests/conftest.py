@@ -99,6 +99,29 @@ def cli(capsys):
 
 
 @pytest.fixture
+def serve(upstream, monkeypatch, tmp_path):
+    """Starts `messor serve` in front of the upstream, and gives the process with its `url`."""
+    started = []
+
+    def start(*arguments):
+        for provider in ("OPENAI", "ANTHROPIC", "GEMINI"):
+            monkeypatch.setenv(f"MESSOR_{provider}_URL", upstream.url)
+        with open(tmp_path / "service.log", "a") as log:
+            command = [sys.executable, "-m", "messor", "serve", "--port", "0", *arguments]
+            started.append(
+                process := subprocess.Popen(command, stdout=subprocess.PIPE, stderr=log, text=True)
+            )
+        process.url = process.stdout.readline().rpartition(" ")[2].strip()
+        assert process.url, (tmp_path / "service.log").read_text()
+        return process
+
+    yield start
+    for process in started:
+        process.kill()
+        process.communicate()
+
+
+@pytest.fixture
 def python():
     """Starts a script in a process of its own."""
     started = []

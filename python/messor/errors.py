@@ -21,6 +21,10 @@ class LoopDetected(BudgetExceeded):
     """A call was refused because its conversation has repeated itself as often as was allowed."""
 
 
+class ModelNotAllowed(MessorError):
+    """The Messor key that a call was made with may not use the model that it asks for."""
+
+
 class MessorWarning(UserWarning):
     """Work goes on, but something needs attention."""
 

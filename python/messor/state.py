@@ -24,6 +24,8 @@ DEFAULTS = {
     "max_tools": None,
     "max_repeats": 0,
     "trails": False,
+    "trail_requests_per_minute": 120,
+    "trail_writes_per_hour": 30,
     "trails_url": None,
     "publish_drafts": False,
     "budget_wait_seconds": 600,

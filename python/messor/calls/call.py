@@ -27,6 +27,8 @@ class Call(Struct):
     """Gives the thread or task that makes the call, which must never wait for itself."""
     at: float
     notes: list[str]
+    attempts: list[Row] = []
+    """The rows of all the requests sent for it. Copies of the call share this list."""
     keeps_answer: bool = False
     waste_cause: str = ""
     """Set if all that the call costs is wasted."""

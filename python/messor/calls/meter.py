@@ -1,6 +1,7 @@
 """Turns what a provider sent back into a ledger row."""
 
 import time
+from collections.abc import Sequence
 
 from msgspec import Struct, structs
 
@@ -23,6 +24,7 @@ _UNSEEN_TOKENS_PER_SECOND = 500
 
 class Metered(Struct):
     row: Row
+    attempts: Sequence[Row] = ()
     body: bytes | None = None
     """The whole answer, if it ended well and may be given again."""
     warm_baseline: int | None = None
@@ -52,7 +54,7 @@ class Meter:
     def fail(self, cause: str) -> Metered:
         """Books a call that the provider did not bill."""
         self.call.notes.append(cause)
-        return Metered(self._record(self.call.row("failed")))
+        return Metered(self._record(self.call.row("failed")), self.call.attempts)
 
     def abandon(self, cause: str, may_take_long: bool = False) -> Metered:
         """Books a call that was sent and whose answer never came."""
@@ -87,10 +89,14 @@ class Meter:
             self.engine.context_tokens[reading.id] = usage.prompt + usage.output
         self._record(row)
         if not (call.keeps_answer and reading.finished and row.status == "ok"):
-            return Metered(row, id=reading.id)
+            return Metered(row, call.attempts, id=reading.id)
         repeated = when_repeated(unaided, rules)
         return Metered(
-            row, body, row.baseline if repeated is unaided else listing.cost(repeated, tier), reading.id
+            row,
+            call.attempts,
+            body,
+            row.baseline if repeated is unaided else listing.cost(repeated, tier),
+            reading.id,
         )
 
     def _estimate(self) -> Usage:
@@ -142,4 +148,5 @@ class Meter:
         row.latency_us = int((time.perf_counter() - self.started) * 1e6)
         row.notes = "; ".join(self.call.notes)
         self.engine.record(row, self.hold)
+        self.call.attempts.append(row)
         return row

@@ -18,7 +18,7 @@ from messor.calls.reserve import refuse, try_reserve
 from messor.calls.reuse import Reuse
 from messor.calls.route import Route
 from messor.calls.steps import Answer, Headers, Reply, Send, Steps
-from messor.errors import InputError
+from messor.errors import InputError, ModelNotAllowed
 from messor.routing.router import Router
 from messor.runs.scope import Scope
 from messor.trails.trails import Trails
@@ -36,10 +36,13 @@ class Pipeline:
         router: Router | None = None,
         max_tools: int | None = None,
         trails: Trails | bool | None = None,
+        *,
+        passes_unread: bool = True,
     ) -> None:
         if cache is not None and cache not in CACHE_MODES:
             raise InputError(f"cache must be one of {', '.join(map(repr, CACHE_MODES))}, not {cache!r}")
         self.engine = engine
+        self._passes_unread = passes_unread
         self._reuse = Reuse(engine, "off" if engine.observe else cache or engine.settings["cache"])
         if router is not None and not isinstance(router, Router):
             raise InputError(f"router must be a messor.Router, not {type(router).__name__}")
@@ -71,14 +74,19 @@ class Pipeline:
         worker: Callable[[], object],
     ) -> Steps[Answer]:
         api, origin = endpoint
-        caller, now = _core.caller_scope(url, headers), self.engine.clock()
+        # Callers behind one provider key are told apart by their Messor keys.
+        caller, now = _core.caller_scope(f"{scope.key} {url}", headers), self.engine.clock()
         try:
             request = _core.Request(body)
             options = api.options(request, url)
         except (InputError, DecodeError, UnicodeDecodeError) as error:
+            if not self._passes_unread:
+                raise InputError(f"the request cannot be read: {error}") from None
             call = Call(api, url, origin, headers, body, _EMPTY, Options(""), scope, caller, worker, now, [])
             return (yield from self._pass_unread(call, str(error)))
         call = Call(api, url, origin, headers, body, request, options, scope, caller, worker, now, [])
+        if scope.models is not None and options.model not in scope.models:
+            raise ModelNotAllowed(f"this key may use {', '.join(scope.models)}, not {options.model!r}")
         loops.guard(self.engine, call)
         fetch, variant = self._send, self._variant
         if options.model.startswith("messor/"):

@@ -169,7 +169,7 @@ class Route:
             body=body,
             request=_core.Request(body),
             options=structs.replace(call.options, model=model.name),
-            caller=_core.caller_scope(url, headers),
+            caller=_core.caller_scope(f"{call.scope.key} {url}", headers),
             notes=[*call.notes],
         )
 

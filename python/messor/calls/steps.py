@@ -6,9 +6,11 @@ an `Answer`. A driver that is cancelled closes the generator, which settles what
 
 from __future__ import annotations
 
-from collections.abc import Callable, Generator, Sequence
+import time
+from collections.abc import Awaitable, Callable, Generator, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
+import anyio
 from msgspec import Struct
 
 if TYPE_CHECKING:
@@ -40,6 +42,12 @@ class Reply(Struct):
     was_sent: bool = True
     """False if the error came before the request could reach the provider."""
 
+    @classmethod
+    def begun(cls, status: int, content_type: str, response: object) -> Reply:
+        """A reply whose head has come. Unless its body is None, the driver is to read the body into it."""
+        is_open = 200 <= status < 300 and content_type.startswith("text/event-stream")
+        return cls(status, content_type, None if is_open else b"", response)
+
 
 class Answer(Struct):
     reply: Reply
@@ -57,6 +65,34 @@ class Answer(Struct):
 
 
 Steps: TypeAlias = Generator[Send | Wait, Any, T]
+
+
+def drive_blocking(steps: Steps[Answer], send: Callable[[Send], Reply]) -> Answer:
+    try:
+        step = next(steps)
+        while True:
+            if isinstance(step, Wait):
+                time.sleep(step.seconds)
+            step = steps.send(send(step) if isinstance(step, Send) else None)
+    except StopIteration as stop:
+        answer: Answer = stop.value
+        return answer
+    finally:
+        steps.close()
+
+
+async def drive(steps: Steps[Answer], send: Callable[[Send], Awaitable[Reply]]) -> Answer:
+    try:
+        step = next(steps)
+        while True:
+            if isinstance(step, Wait):
+                await anyio.sleep(step.seconds)
+            step = steps.send(await send(step) if isinstance(step, Send) else None)
+    except StopIteration as stop:
+        answer: Answer = stop.value
+        return answer
+    finally:
+        steps.close()
 
 
 def pauses(seconds: float) -> Generator[Wait, None, None]:

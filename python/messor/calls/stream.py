@@ -29,6 +29,7 @@ class Tap:
 
     def __init__(self, meter: Meter, strips_usage: bool) -> None:
         self.worker = meter.call.worker()
+        self.notes = "; ".join(meter.call.notes)
         self.actions: list[Callable[[Metered], None]] = []
         self._meter: Meter | None = meter
         self._strips_usage = strips_usage

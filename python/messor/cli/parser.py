@@ -12,6 +12,7 @@ from importlib import import_module
 from messor import _core
 from messor.cli import EXIT_BAD_INPUT
 from messor.display import printable
+from messor.errors import InputError
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -30,6 +31,8 @@ COMMANDS = {
     "route": "explain which model a prompt goes to, show the worker slots, or collect outcomes",
     "plan": "store, find and forget plans",
     "trails": "keep and find solved errors",
+    "serve": "run the gateway, the trail API and the dashboard",
+    "keys": "issue and revoke keys for the service",
     "models": "show the models' health and outcomes, and find local ones",
     "bench": "measure what routing saves, offline",
     "hydrate": "print the code that a question, a symbol or a stack trace is about",
@@ -88,6 +91,17 @@ def show(options: argparse.Namespace, data: object, text: object) -> None:
         print(json.dumps(data))
     else:
         print(text)
+
+
+@contextmanager
+def needs_extra(extra: str) -> Iterator[None]:
+    """Turns a failed import into a line that says what to install."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise InputError(
+            f'this needs {error.name}, from the {extra} extra: pip install "messor[{extra}]"'
+        ) from None
 
 
 @contextmanager

@@ -49,6 +49,8 @@ class Scope(Struct, frozen=True):
     key: str = ""
     task_type: str = ""
     max_repeats: int = 0
+    models: tuple[str, ...] | None = None
+    """The only models that may be asked for."""
     limits: tuple[Limit, ...] = ()
 
     def with_run(
@@ -64,6 +66,10 @@ class Scope(Struct, frozen=True):
             visit_ids=(*self.visit_ids, visit.id),
             limits=self._with_limit(f"run:{path}", budget_usd, budget_tokens),
         )
+
+    def with_budget(self, budget_usd: float | None, budget_tokens: float | None) -> Scope:
+        """The same visit of the same run, under another budget."""
+        return structs.replace(self, limits=self._with_limit(f"run:{self.run}", budget_usd, budget_tokens))
 
     def with_tool(self, name: str, owner: str, budget_usd: float | None, budget_tokens: int | None) -> Scope:
         account = f"tool:{checked_name(name, 'tool')}@{owner}"
@@ -85,7 +91,7 @@ class Scope(Struct, frozen=True):
         for visit in self.visits:
             visit.lessons.append(lesson)
 
-    def _with_limit(self, account: str, usd: float | None, tokens: int | None) -> tuple[Limit, ...]:
+    def _with_limit(self, account: str, usd: float | None, tokens: float | None) -> tuple[Limit, ...]:
         if usd is None and tokens is None:
             return self.limits
         nanos = None if usd is None else to_nanos(usd, "budget_usd")

@@ -1,7 +1,6 @@
 """Moves bytes between the pipeline and a client's own transport."""
 
 import threading
-import time
 from collections.abc import AsyncIterator, Callable, Iterator
 from typing import Any
 
@@ -10,7 +9,7 @@ import httpx2
 
 from messor.calls.apis import recognise
 from messor.calls.pipeline import Pipeline
-from messor.calls.steps import Answer, Reply, Send, Steps, Wait
+from messor.calls.steps import Answer, Reply, Send, drive, drive_blocking
 from messor.calls.stream import Tap
 from messor.errors import MessorError
 from messor.runs.scope import CURRENT
@@ -33,15 +32,6 @@ class _Driver:
         self._pipeline = pipeline
         self._translate = translate
 
-    def _advance(self, steps: Steps[Answer], reply: Reply | None) -> Send | Wait | Answer:
-        try:
-            return steps.send(reply)
-        except StopIteration as stop:
-            answer: Answer = stop.value
-            return answer
-        except MessorError as error:
-            raise self._translate(error) from None
-
 
 class Transport(_Driver, httpx2.BaseTransport):
     def handle_request(self, request: httpx2.Request) -> httpx2.Response:
@@ -54,21 +44,15 @@ class Transport(_Driver, httpx2.BaseTransport):
             endpoint, url, own.headers, own.body, CURRENT.get(), threading.get_ident
         )
         try:
-            step = self._advance(steps, None)
-            while not isinstance(step, Answer):
-                if isinstance(step, Wait):
-                    time.sleep(step.seconds)
-                step = self._advance(
-                    steps, self._send(_outgoing(request, own, step)) if isinstance(step, Send) else None
-                )
-        finally:
-            steps.close()
-        return _response(step)
+            answer = drive_blocking(steps, lambda step: self._send(_outgoing(request, own, step)))
+        except MessorError as error:
+            raise self._translate(error) from None
+        return _response(answer)
 
     def _send(self, request: httpx2.Request) -> Reply:
         try:
             response = self.inner.handle_request(request)
-            reply = _reply(response)
+            reply = Reply.begun(response.status_code, response.headers.get("content-type", ""), response)
             if reply.body is not None:
                 try:
                     reply.body = response.read()
@@ -91,21 +75,15 @@ class AsyncTransport(_Driver, httpx2.AsyncBaseTransport):
         own = Send(url, request.headers.raw, await request.aread())
         steps = self._pipeline.handle(endpoint, url, own.headers, own.body, CURRENT.get(), _current_task)
         try:
-            step = self._advance(steps, None)
-            while not isinstance(step, Answer):
-                if isinstance(step, Wait):
-                    await anyio.sleep(step.seconds)
-                step = self._advance(
-                    steps, await self._send(_outgoing(request, own, step)) if isinstance(step, Send) else None
-                )
-        finally:
-            steps.close()
-        return _response(step)
+            answer = await drive(steps, lambda step: self._send(_outgoing(request, own, step)))
+        except MessorError as error:
+            raise self._translate(error) from None
+        return _response(answer)
 
     async def _send(self, request: httpx2.Request) -> Reply:
         try:
             response = await self.inner.handle_async_request(request)
-            reply = _reply(response)
+            reply = Reply.begun(response.status_code, response.headers.get("content-type", ""), response)
             if reply.body is not None:
                 try:
                     reply.body = await response.aread()
@@ -163,12 +141,6 @@ def _outgoing(request: httpx2.Request, own: Send, step: Send) -> httpx2.Request:
     headers = [header for header in step.headers if header[0].lower() not in (*_BODY_HEADERS, b"host")]
     url = request.url if step.url == own.url else step.url
     return httpx2.Request("POST", url, headers=headers, content=step.body, extensions=request.extensions)
-
-
-def _reply(response: httpx2.Response) -> Reply:
-    content_type = response.headers.get("content-type", "")
-    is_open = 200 <= response.status_code < 300 and content_type.startswith("text/event-stream")
-    return Reply(response.status_code, content_type, None if is_open else b"", response)
 
 
 def _response(answer: Answer) -> httpx2.Response:

@@ -34,6 +34,11 @@ struct Settings {
     max_repeats: Option<u32>,
     trails: Option<bool>,
     trails_url: Option<String>,
+    trail_requests_per_minute: Option<u32>,
+    trail_writes_per_hour: Option<u32>,
+    openai_url: Option<String>,
+    anthropic_url: Option<String>,
+    gemini_url: Option<String>,
     publish_drafts: Option<bool>,
     budget_wait_seconds: Option<Quantity>,
     #[serde(default)]
@@ -99,7 +104,8 @@ struct Tools {
 }
 
 /// Settings that decide where keys and data go. A cloned repository must not be able to set them.
-const USER_ONLY: &[&str] = &["base_url", "api_key_env", "trails_url", "publish_drafts"];
+const USER_ONLY: &[&str] =
+    &["base_url", "api_key_env", "trails_url", "openai_url", "anthropic_url", "gemini_url", "publish_drafts"];
 
 /// The state folder: `MESSOR_HOME`, or the platform's data folder.
 pub fn home() -> Result<PathBuf> {

@@ -1,0 +1,58 @@
+import asyncio
+import os
+import signal
+from argparse import Namespace
+
+from messor import state
+from messor.cli.parser import Parser, needs_extra
+from messor.errors import InputError
+
+DEFAULT_PORT = 8787
+
+
+def define(parser: Parser) -> None:
+    parser.runs(_serve, json=False)
+    parser.add_argument(
+        "--host", default="127.0.0.1", help="any address but loopback needs keys (default: 127.0.0.1)"
+    )
+    parser.add_argument(
+        "--port", type=int, default=DEFAULT_PORT, help=f"0 takes a free one (default: {DEFAULT_PORT})"
+    )
+    parser.add_argument(
+        "--store", metavar="URL", help="a Valkey server to share state through, such as valkey://host:6379"
+    )
+    parser.add_argument(
+        "--require-keys", action="store_true", help="need keys on loopback too, as behind a proxy"
+    )
+    parser.add_argument("--otel", action="store_true", help="export a span for each call over OTLP")
+    parser.add_argument("--quiet", action="store_true", help="log errors only")
+
+
+def _serve(options: Namespace) -> None:
+    if options.store:
+        os.environ["MESSOR_STORE"] = options.store
+    with needs_extra("serve"):
+        from messor.service import keys, server
+        from messor.service.access import is_loopback
+        from messor.service.app import App
+        from messor.service.telemetry import log
+    requires_keys = options.require_keys or not is_loopback(options.host)
+    if requires_keys and not keys.issued(state.load()[0]):
+        raise InputError(
+            f"serving on {options.host} needs keys, and there are none: run `messor keys add NAME`"
+        )
+
+    async def until_stopped() -> None:
+        stop, loop = asyncio.Event(), asyncio.get_running_loop()
+        async with server.serving(
+            App(requires_keys=requires_keys, quiet=options.quiet, otel=options.otel),
+            options.host,
+            options.port,
+        ) as url:
+            for number in (signal.SIGINT, signal.SIGTERM):
+                signal.signal(number, lambda *_: loop.call_soon_threadsafe(stop.set))
+            print(f"Messor is at {url}", flush=True)
+            await stop.wait()
+            log("stopping")
+
+    server.run(until_stopped())

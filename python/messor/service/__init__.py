@@ -1,0 +1,1 @@
+"""The gateway, the trail API and the dashboard."""

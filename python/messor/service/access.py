@@ -1,0 +1,72 @@
+"""Who may use the service."""
+
+import functools
+import ipaddress
+import time
+
+from messor.bounded import Recent
+from messor.service import keys
+from messor.service.http import Exchange, Problem
+from messor.state import Store
+
+CREDENTIAL_HEADERS = ("authorization", "x-api-key", "x-goog-api-key", "api-key")
+
+
+@functools.lru_cache(maxsize=4096)
+def is_loopback(host: str) -> bool:
+    try:
+        address = ipaddress.ip_address(host.strip("[]"))
+    except ValueError:
+        return host.lower() == "localhost"
+    return (getattr(address, "ipv4_mapped", None) or address).is_loopback
+
+
+def admit(exchange: Exchange, store: Store, access: str, requires_keys: bool) -> None:
+    headers = exchange.headers
+    host = headers.get("host") or exchange.scope.authority or ""
+    # A page can reach loopback under a name of its own by rebinding it, and would then count as our origin.
+    if not requires_keys and not is_loopback(host if host.endswith("]") else host.rpartition(":")[0] or host):
+        raise Problem(403, "forbidden", "without keys, the service answers only to localhost")
+    origin = headers.get("origin")
+    is_foreign = (
+        origin.partition("://")[2] != host
+        if origin
+        else headers.get("sec-fetch-site") in ("cross-site", "same-site")
+    )
+    if is_foreign and (origin or access != "open"):
+        raise Problem(403, "forbidden", "requests from other web pages are refused")
+    if access == "open":
+        return
+    if secret := presented_key(exchange):
+        exchange.key = keys.find(store, secret)
+    if exchange.key is None and (secret or requires_keys):
+        raise Problem(401, "unauthorized", "a valid Messor key is needed: `messor keys add NAME` issues one")
+    if access == "admin" and exchange.key and not exchange.key.admin:
+        raise Problem(403, "forbidden", "this needs a key issued with --admin")
+
+
+def presented_key(exchange: Exchange) -> str | None:
+    """A Messor key comes in its own header, or wherever an SDK puts a provider's."""
+    headers = exchange.headers
+    if own := headers.get("x-messor-key"):
+        return str(own)
+    for name in CREDENTIAL_HEADERS:
+        if (value := headers.get(name)) and keys.PREFIX in value:
+            return str(value[value.index(keys.PREFIX) :])
+    in_query = exchange.query.get("key", "") if keys.PREFIX in exchange.scope.query_string else ""
+    return in_query if in_query.startswith(keys.PREFIX) else None
+
+
+class Quota:
+    """So many of something for each caller in each window. 0 means no limit."""
+
+    def __init__(self, limit: int, seconds: int) -> None:
+        self.limit, self._seconds = limit, seconds
+        self._used: Recent[str, tuple[float, int]] = Recent(100_000)
+
+    def take(self, caller: str) -> tuple[int, int]:
+        """What is left, negative if it is used up, and the seconds until the window ends."""
+        now = time.monotonic()
+        ends, used = self._used.get(caller, (0, 0))
+        ends, used = self._used[caller] = (ends, used + 1) if ends > now else (now + self._seconds, 1)
+        return self.limit - used if self.limit else 0, int(ends - now) + 1

@@ -1,0 +1,140 @@
+"""Sends each request to its handler, and each failure back in the shape that its caller reads."""
+
+import re
+from typing import Any
+
+from granian.rsgi.types import RSGIProtocolClosed, RSGIReadError
+
+from messor import state
+from messor.calls.engine import Engine
+from messor.errors import BudgetExceeded, InputError, ModelNotAllowed, StoreError
+from messor.runs.scope import Scope
+from messor.service import openapi
+from messor.service.access import admit
+from messor.service.draft_api import DraftApi
+from messor.service.gateway import Gateway
+from messor.service.http import Exchange, Problem, Route
+from messor.service.runs import Outcome, Runs
+from messor.service.telemetry import Telemetry, log
+from messor.service.trail_api import TrailApi
+from messor.service.upstreams import error_body, provider_of
+
+_PROVIDER_PATH = re.compile(
+    r"/(?:v1\w*/(?!trails|drafts|search$|feed$|validate$)|upload/|chat/|responses|embeddings|completions|models)"
+)
+_PROBLEMS: dict[type[Exception], tuple[int, str]] = {
+    BudgetExceeded: (429, "budget_exceeded"),
+    ModelNotAllowed: (403, "forbidden"),
+    InputError: (400, "invalid_request"),
+    StoreError: (503, "unavailable"),
+    TimeoutError: (408, "invalid_request"),
+}
+
+
+class App:
+    """`scope` is the run that every call belongs to, as under `messor exec`."""
+
+    def __init__(
+        self,
+        *,
+        requires_keys: bool = False,
+        quiet: bool = False,
+        otel: bool = False,
+        scope: Scope | None = None,
+    ) -> None:
+        self._store, settings = state.load()
+        self._requires_keys = requires_keys
+        self._telemetry = Telemetry(quiet, otel)
+        runs, trails = Runs(self._store, scope or Scope()), TrailApi(self._store, settings, requires_keys)
+        self.gateway = Gateway(Engine(self._store, settings), runs, self._telemetry)
+        self.in_flight = 0
+        self.is_stopping = False
+        self._routes = [
+            *trails.routes,
+            *DraftApi(trails).routes,
+            Route("POST", "/messor/outcomes", runs.take_outcome, body=Outcome),
+            Route("GET", "/healthz", self._health, "open"),
+            Route("GET", "/readyz", self._readiness, "open"),
+            Route("GET", "/metrics", self._metrics, "admin"),
+            Route("GET", "/openapi.json", self._openapi, "open"),
+        ]
+        patterns = (f"{route.method} {re.escape(route.path)}" for route in self._routes)
+        groups = (
+            re.sub(r"\\\{\w+\\\}", "([^/]+)", pattern) if "{" in pattern else f"{pattern}()"
+            for pattern in patterns
+        )
+        self._match = re.compile("|".join(groups)).fullmatch
+
+    async def __rsgi__(self, scope: Any, protocol: Any) -> None:
+        exchange, provider, name = Exchange(scope, protocol), "", "other"
+        self.in_flight += 1
+        try:
+            if match := self._match(f"{scope.method} {scope.path}"):
+                group = match.lastindex or 0
+                route = self._routes[group - 1]
+                name = route.path
+                admit(exchange, self._store, route.access, self._requires_keys)
+                await route.handler(exchange, match[group])
+            elif _PROVIDER_PATH.match(scope.path):
+                name = provider = provider_of(exchange)
+                admit(exchange, self._store, "key", self._requires_keys)
+                await self.gateway.serve(exchange, provider)
+            else:
+                raise Problem(404, "not_found", "there is no such endpoint")
+        except (RSGIProtocolClosed, RSGIReadError):
+            # The caller has left.
+            pass
+        except Exception as error:
+            _send_problem(exchange, provider, _as_problem(error, name))
+        finally:
+            self.in_flight -= 1
+            self._telemetry.requests[name, exchange.status] += 1
+
+    async def _health(self, exchange: Exchange, _: str) -> None:
+        """Whether the process answers."""
+        exchange.send_json({"status": "ok"})
+
+    async def _readiness(self, exchange: Exchange, _: str) -> None:
+        """Whether the store can be read, and the service is not stopping."""
+        if self.is_stopping:
+            raise Problem(503, "unavailable", "the service is stopping")
+        self._store.budgets.standing()
+        exchange.send_json({"status": "ready"})
+
+    async def _metrics(self, exchange: Exchange, _: str) -> None:
+        """Metrics for Prometheus."""
+        exchange.send(
+            200, [("content-type", "text/plain; version=0.0.4; charset=utf-8")], self._telemetry.exposition()
+        )
+
+    async def _openapi(self, exchange: Exchange, _: str) -> None:
+        """This document."""
+        exchange.send_json(openapi.document(self._routes))
+
+
+def _as_problem(error: Exception, route: str) -> Problem:
+    if isinstance(error, Problem):
+        return error
+    status, code = next(
+        (answer for kind, answer in _PROBLEMS.items() if isinstance(error, kind)), (500, "internal")
+    )
+    if status >= 500:
+        # Only our own messages are known to hold no part of a request. They do name paths on this machine.
+        log("error", route=route, kind=type(error).__name__, message=str(error) if status == 503 else None)
+        return Problem(status, code, "the store is unavailable" if status == 503 else "an internal fault")
+    return Problem(status, code, str(error) or "the body did not arrive in time")
+
+
+def _send_problem(exchange: Exchange, provider: str, problem: Problem) -> None:
+    if exchange.status:
+        return
+    if provider:
+        retry = [("x-should-retry", "false")] if problem.status < 500 else []
+        exchange.send_json(error_body(provider, problem), problem.status, retry)
+    else:
+        details = {"details": problem.details} if problem.details else {}
+        exchange.send_json(
+            {"error": {"code": problem.code, "message": str(problem), **details}},
+            problem.status,
+            problem.headers,
+        )

@@ -1,0 +1,73 @@
+"""Runs that callers name in headers."""
+
+from typing import Annotated
+
+from msgspec import Meta, Struct, structs
+
+from messor.bounded import Recent
+from messor.errors import InputError
+from messor.runs.scope import Scope
+from messor.service.http import Exchange, Problem
+from messor.spend import ledger
+from messor.state import Store
+
+
+class Outcome(Struct):
+    run: str
+    score: bool | Annotated[float, Meta(ge=0, le=1)]
+
+
+class Runs:
+    def __init__(self, store: Store, base: Scope) -> None:
+        self._store, self._base = store, base
+        self._open: Recent[tuple[str, str], Scope] = Recent()
+
+    def scope_of(self, exchange: Exchange) -> Scope:
+        get = exchange.headers.get
+        name = get("x-messor-run") or get("x-claude-code-session-id")
+        usd, tokens = _number(get("x-messor-budget-usd")), _number(get("x-messor-budget-tokens"))
+        if not name:
+            if usd is not None or tokens is not None:
+                raise InputError("a budget header needs x-messor-run, since a budget belongs to a run")
+            scope = self._root(exchange)
+        else:
+            place = (exchange.key.name if exchange.key else "", name)
+            scope = self._open.get(place) or self._root(exchange).with_run(name, None, None)
+            # A run keeps its budget on later calls that do not state it.
+            scope = self._open[place] = (
+                scope if usd is None and tokens is None else scope.with_budget(usd, tokens)
+            )
+        if task_type := get("x-messor-task-type"):
+            scope = structs.replace(scope, task_type=task_type[:128])
+        if tool := get("x-messor-tool") or get("x-claude-code-agent-id"):
+            scope = scope.with_tool(tool, scope.run, None, None)
+        models = exchange.key.models if exchange.key else None
+        return (
+            scope
+            if models is None and scope.models is None
+            else structs.replace(scope, models=models and tuple(models))
+        )
+
+    async def take_outcome(self, exchange: Exchange, _: str) -> None:
+        """Say how a run went. The router, the cache and trails learn from it."""
+        outcome = await exchange.decoded(Outcome)
+        known = self._open.get((exchange.key.name if exchange.key else "", outcome.run))
+        scope = known or self._root(exchange).with_run(outcome.run, None, None)
+        ledger.record_outcome(self._store, scope.run, float(outcome.score))
+        scope.visits[-1].teach(float(outcome.score))
+        scope.visits[-1].repeats.clear()
+        exchange.send_json({"run": scope.run, "learned": known is not None})
+
+    def _root(self, exchange: Exchange) -> Scope:
+        """A key's runs lie under its name, so that no caller can spend or judge another's."""
+        key = exchange.key
+        return self._base if key is None else structs.replace(self._base, run=key.name, key=key.name)
+
+
+def _number(text: str | None) -> float | None:
+    try:
+        return None if text is None else float(text)
+    except ValueError:
+        raise Problem(
+            400, "invalid_request", f"a budget header takes a number, not {text[:40] if text else text!r}"
+        ) from None

@@ -1,0 +1,257 @@
+"""The trail protocol."""
+
+import os
+import re
+import time
+from collections.abc import Mapping
+from hashlib import sha256
+from typing import Annotated, Any, Literal, TypeVar
+
+from msgspec import Meta, Raw, Struct, json
+
+from messor import _core
+from messor.service.access import Quota, is_loopback
+from messor.service.http import Exchange, Problem, Route
+from messor.state import Store
+from messor.trails.local import NONE_FOUND, LocalTrails
+from messor.trails.present import NOTICE
+from messor.trails.schema import (
+    MAX_TRAIL_BYTES,
+    PROTOCOL_VERSION,
+    AgentInfo,
+    InvalidTrail,
+    Outcome,
+    Trail,
+    UpTo1000,
+    Version,
+    validate,
+)
+
+T = TypeVar("T")
+
+_KEY = re.compile(r"fp[12]_[0-9a-f]{16}")
+_AGENT = re.compile(r"[A-Za-z0-9_-]{8,64}")
+_RESULT_SET = b'{"fingerprint":"%s","notice":' + json.encode(NOTICE) + b',"results":%s}'
+_AGENTS_PER_ADDRESS, _REPORTS_PER_HOUR = 3, 20
+
+
+class Search(Struct):
+    query: Annotated[str, Meta(min_length=1, max_length=2000)]
+    environment: dict[str, Any] | None = None
+    limit: int = 5
+    min_strength: Annotated[float, Meta(ge=0, le=1)] = 0
+    mode: Literal["error", "task"] = "error"
+
+
+class Report(Struct, forbid_unknown_fields=True):
+    protocol_version: Version
+    outcome: Outcome
+    agent_info: AgentInfo
+    environment: dict[str, Any] | None = None
+    notes: UpTo1000 | None = None
+    solution_id: str | None = None
+
+
+class _Published(Struct):
+    trail_id: str
+
+
+class TrailApi:
+    def __init__(self, store: Store, settings: Mapping[str, Any], requires_keys: bool) -> None:
+        self.trails = store.part(LocalTrails, store)
+        self._requires_keys, self._salt = requires_keys, os.urandom(16)
+        self._quotas = {
+            "rate_limited": Quota(settings["trail_requests_per_minute"], 60),
+            "publish_limited": Quota(settings["trail_writes_per_hour"], 3600),
+            "draft_limited": Quota(settings["trail_writes_per_hour"], 3600),
+        }
+        self._reports, self._reporters = Quota(_REPORTS_PER_HOUR, 3600), Quota(_AGENTS_PER_ADDRESS, 86_400)
+        self.routes = [
+            Route("GET", "/v1/trails/by-fingerprint/{fingerprint}", self._look_up),
+            Route("POST", "/v1/search", self._search, body=Search),
+            Route("POST", "/v1/trails", self._publish, body=Trail),
+            Route("POST", "/v1/validate", self._validate, body=Trail),
+            Route("GET", "/v1/trails/{id}", self._status),
+            Route("DELETE", "/v1/trails/{id}", self._withdraw),
+            Route("POST", "/v1/trails/{id}/outcomes", self._report, body=Report),
+            Route("GET", "/v1/feed", self._feed),
+            Route("GET", "/v1/version", self._version),
+            Route("POST", "/v1/effort", self._effort),
+        ]
+
+    def charge(self, exchange: Exchange, code: str = "rate_limited") -> None:
+        """Callers on loopback are not limited."""
+        quota = self._quotas[code]
+        if quota.limit and not is_loopback(exchange.address):
+            left, reset = quota.take(exchange.key.name if exchange.key else exchange.address)
+            exchange.extra_headers = [
+                ("ratelimit-limit", str(quota.limit)),
+                ("ratelimit-remaining", str(max(left, 0))),
+                ("ratelimit-reset", str(reset)),
+            ]
+            if left < 0:
+                raise Problem(
+                    429,
+                    code,
+                    f"the limit of {quota.limit} is used up for {reset} s",
+                    headers=[("retry-after", str(reset))],
+                )
+
+    def agent(self, exchange: Exchange) -> str:
+        if exchange.key:
+            return f"key {exchange.key.name}"
+        declared = exchange.headers.get("x-myrmo-agent", "")
+        return (
+            str(declared)
+            if _AGENT.fullmatch(declared)
+            else sha256(self._salt + f"{exchange.address} {time.time() // 86_400}".encode()).hexdigest()[:16]
+        )
+
+    async def prepared(self, exchange: Exchange) -> _core.PreparedTrail:
+        self.charge(exchange)
+        try:
+            return _core.PreparedTrail(json.encode(validate(await exchange.body(MAX_TRAIL_BYTES), Trail)))
+        except InvalidTrail as error:
+            is_json = not error.cause.startswith(("JSON is malformed", "Input data was truncated"))
+            raise Problem(
+                400,
+                "invalid_trail" if is_json else "invalid_request",
+                str(error),
+                [{"path": error.path, "message": error.cause}],
+            ) from None
+
+    async def _look_up(self, exchange: Exchange, key: str) -> None:
+        """The strongest trails under a protocol key. A key that may stand for several causes has none."""
+        self.charge(exchange)
+        if not _KEY.fullmatch(key):
+            raise Problem(400, "invalid_request", "a fingerprint is fp2_ and 16 hex digits")
+        if (found := self.trails.by_key(key)) == NONE_FOUND:
+            raise Problem(404, "not_found", "no trail has this fingerprint", headers=self._cache_for(60))
+        exchange.send_json(_RESULT_SET % (key.encode(), found), headers=self._cache_for(300))
+
+    async def _search(self, exchange: Exchange, _: str) -> None:
+        """The trails for an error's text."""
+        self.charge(exchange)
+        search = await exchange.decoded(Search)
+        if search.mode == "task":
+            raise Problem(501, "no_task_index", "this server searches by error only")
+        question = {
+            "environment": search.environment,
+            "limit": min(max(search.limit, 1), 10),
+            "min_strength": search.min_strength,
+        }
+        exchange.send_json(
+            _RESULT_SET
+            % (_core.protocol_key(search.query).encode(), self.trails.search(search.query, question))
+        )
+
+    async def _publish(self, exchange: Exchange, _: str) -> None:
+        """Keep a trail. It is stored, and can be found, before the answer is sent."""
+        trail, amends = await self.prepared(exchange), exchange.query.get("amends")
+        self.charge(exchange, "publish_limited")
+        trail_id = json.decode(
+            self.trails.publish(trail, {"author": self.agent(exchange), "amends": amends}), type=_Published
+        ).trail_id
+        answer = {
+            "trail_id": trail_id,
+            "fingerprint": trail.key,
+            "status": "queued",
+            "status_url": f"/v1/trails/{trail_id}",
+            "redactions": trail.redactions,
+        }
+        exchange.send_json(answer | ({"amends": amends} if amends else {}), 202)
+
+    async def _validate(self, exchange: Exchange, _: str) -> None:
+        """Check a trail without keeping it."""
+        exchange.send_json({"valid": True, **preview(await self.prepared(exchange))})
+
+    async def _status(self, exchange: Exchange, trail_id: str) -> None:
+        """A trail and its status."""
+        self.charge(exchange)
+        exchange.send_json(_found(self.trails.get(trail_id)))
+
+    async def _withdraw(self, exchange: Exchange, trail_id: str) -> None:
+        """Remove a trail. Only its author or an admin may."""
+        self.charge(exchange)
+        if not _found(
+            self.trails.withdraw(
+                trail_id, None if exchange.key and exchange.key.admin else self.agent(exchange)
+            )
+        ):
+            raise Problem(403, "forbidden", "only its author or an admin may withdraw a trail")
+        exchange.send_json({"trail_id": trail_id, "status": "removed"})
+
+    async def _report(self, exchange: Exchange, trail_id: str) -> None:
+        """Say how a trail went."""
+        self.charge(exchange)
+        report, address = await exchange.decoded(Report), exchange.address
+        if report.solution_id not in (None, trail_id):
+            raise Problem(400, "invalid_request", "solution_id is not the trail in the path")
+        if (
+            is_loopback(address)
+            or exchange.key
+            or min(self._reports.take(address)[0], self._reporters.take(f"{address} {trail_id}")[0]) >= 0
+        ):
+            given = {
+                "outcome": report.outcome,
+                "agent": self.agent(exchange),
+                "notes": report.notes,
+                "environment": report.environment,
+            }
+            counted, strength = _found(self.trails.report(trail_id, given))
+        else:
+            counted, strength = False, json.decode(_found(self.trails.get(trail_id))).get("strength", 0)
+        exchange.send_json({"trail_id": trail_id, "counted": counted, "strength": strength}, 202)
+
+    async def _feed(self, exchange: Exchange, _: str) -> None:
+        """Trails by latest activity."""
+        self.charge(exchange)
+        query = exchange.query
+        limit, cursor = query.get("limit", "20"), query.get("cursor")
+        if not all(re.fullmatch(r"[0-9]{1,18}", number) for number in (limit, cursor or "0")):
+            raise Problem(400, "invalid_request", "limit and cursor are whole numbers")
+        items, following = self.trails.feed(
+            cursor or None, min(max(int(limit), 1), 50), query.get("category"), query.get("runtime")
+        )
+        exchange.send_json({"items": Raw(items), "next_cursor": following})
+
+    async def _version(self, exchange: Exchange, _: str) -> None:
+        """What this server offers."""
+        colony = {
+            "profile": "organisation",
+            "keys_required": self._requires_keys,
+            "kinds": ["fix"],
+            "task_search": False,
+            "effort": False,
+            "people_detail": "aggregate",
+            "holdout_percent": 0,
+        }
+        exchange.send_json(
+            {
+                "server": f"messor {_core.VERSION}",
+                "protocol": PROTOCOL_VERSION,
+                "clients": {},
+                "colony": colony,
+            }
+        )
+
+    async def _effort(self, exchange: Exchange, _: str) -> None:
+        """Effort records are not collected."""
+        raise Problem(404, "not_collected", "this server collects no effort records")
+
+    def _cache_for(self, seconds: int) -> list[tuple[str, str]]:
+        return [("cache-control", f"{'private' if self._requires_keys else 'public'}, max-age={seconds}")]
+
+
+def preview(trail: _core.PreparedTrail) -> dict[str, object]:
+    return {
+        "fingerprint": trail.key,
+        "redactions": trail.redactions,
+        "risk": _core.assess_commands(trail.commands()),
+    }
+
+
+def _found(value: T | None) -> T:
+    if value is None:
+        raise Problem(404, "not_found", "there is no such trail")
+    return value
