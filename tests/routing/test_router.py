@@ -189,6 +189,7 @@ def test_cheap_successes_draw_slots(cli):
 def test_a_choice_is_explained_from_settings_or_names(cli):
     assert "pools.auto" in cli("route", "Hello", status=2)
     assert cli("route", "Hello", "--models", "gpt-4o-mini, gpt-4o", "--json")["model"] == "gpt-4o-mini"
+    assert "pools.auto" in cli("route", "Hello", status=2)
     Path("messor.toml").write_text(
         '[pools.auto]\nmodels = ["claude-haiku-4-5", "claude-opus-4-6"]\nquality = 0.9'
     )

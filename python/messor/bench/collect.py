@@ -78,7 +78,7 @@ def asker(model: Model, api: str, max_tokens: int) -> Ask:
         raise InputError(f"--api {api} needs its SDK: pip install 'messor[{api}]'") from None
     except Exception as error:
         raise InputError(f"the {api} client could not be made: {error}") from error
-    client, pool = wrap(client, router=Router([model], name=_POOL)), f"messor/{_POOL}"
+    client, pool = wrap(client, router=Router([model], name=_POOL, remember=False)), f"messor/{_POOL}"
 
     def ask(prompt: str) -> str:
         if api == "gemini":

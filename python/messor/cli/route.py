@@ -51,7 +51,9 @@ def add_pool_options(parser: Parser, default: str = "auto") -> None:
 def router_for(options: Namespace) -> Router:
     pool = options.pool or "auto"
     if options.models:
-        router = Router([name.strip() for name in options.models.split(",") if name.strip()], name=pool)
+        router = Router(
+            [name.strip() for name in options.models.split(",") if name.strip()], name=pool, remember=False
+        )
     else:
         router = Router.named(pool, remembered=True)
     if options.quality is not None:

@@ -41,6 +41,7 @@ class Router:
         baseline: The model that savings are stated against. By default, the one that does best.
         slots: How many worker slots are divided among the tiers.
         limit_concurrency: Make calls wait for a free slot of their tier, in this process.
+        remember: Let the commands find this pool under its name.
     """
 
     def __init__(
@@ -55,6 +56,7 @@ class Router:
         baseline: str | None = None,
         slots: int = 18,
         limit_concurrency: bool = False,
+        remember: bool = True,
         home: str | None = None,
     ) -> None:
         given = [models] if isinstance(models, str) else list(models)
@@ -91,9 +93,9 @@ class Router:
         self._core = _core.Router(
             self._store.learned, self.name, list(map(self._profile, self.models)), self._quality, slots
         )
-        # The commands show a router that was made in code as they do one from messor.toml.
-        described = {"models": self.model_settings, "quality": self._quality, "slots": slots}
-        self._despite_faults(self._store.learned.set, "pools", self.name, msgpack.encode(described))
+        if remember:
+            described = {"models": self.model_settings, "quality": self._quality, "slots": slots}
+            self._despite_faults(self._store.learned.set, "pools", self.name, msgpack.encode(described))
 
     @classmethod
     def named(cls, name: str = "auto", *, remembered: bool = False) -> Router:

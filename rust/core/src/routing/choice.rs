@@ -11,6 +11,8 @@ const BATCH: usize = 64;
 /// Long shots start after this many prompts, and take one prompt in so many.
 const LONG_SHOTS_FROM: u64 = 30;
 const LONG_SHOT_EVERY: u64 = 10;
+/// A model gets them until it has this many outcomes for each e-fold of the prompts seen.
+const LONG_SHOT_TRIES: f32 = 4.0;
 /// How many standard deviations of doubt count in a long shot's favour.
 const LONG_SHOT_DOUBTS: f32 = 2.5;
 
@@ -89,7 +91,7 @@ impl Router {
             } else {
                 Cause::Explore
             };
-            if let Some(model) = self.long_shot(features, forecasts, first, &sound, dial.exploration) {
+            if let Some(model) = self.long_shot(features, forecasts, first, &sound, dial.blind) {
                 (choice.model, choice.cause) = (model, Cause::Explore);
             }
         } else {
@@ -165,16 +167,17 @@ impl Router {
         forecasts: &[Forecast],
         first: usize,
         sound: &[usize],
-        exploration: f32,
+        blind: f32,
     ) -> Option<usize> {
         let seen = self.history.total as u64;
         if seen < LONG_SHOTS_FROM || !features.key.wrapping_add(seen).is_multiple_of(LONG_SHOT_EVERY) {
             return None;
         }
-        let hope =
-            |model: usize| forecasts[model].chance + LONG_SHOT_DOUBTS * exploration * forecasts[model].doubt;
+        let hope = |model: usize| forecasts[model].chance + LONG_SHOT_DOUBTS * blind * forecasts[model].doubt;
         let may_pay = |&model: &usize| {
-            forecasts[model].cost < forecasts[first].cost / 2.0 && hope(model) > forecasts[first].chance
+            (self.health[model].overall.samples as f32) < LONG_SHOT_TRIES * (seen as f32).ln()
+                && forecasts[model].cost < forecasts[first].cost / 2.0
+                && hope(model) > forecasts[first].chance
         };
         best_of(sound.iter().copied().filter(may_pay), |model| forecasts[model].doubt)
     }

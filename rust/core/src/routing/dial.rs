@@ -7,7 +7,9 @@ use super::{best_of, mean};
 /// Choices are fitted to the very prompts that judge them, so the aim is this much higher.
 pub(super) const MARGIN: f32 = 0.005;
 /// While it is unsure, the router spends at most this share of a dear model's cost, at quality 0.98.
-const EXPLORING_SPEND: f32 = 0.55;
+const EXPLORING_SPEND: f32 = 0.62;
+/// How many standard deviations of doubt count in a model's favour. A whole one bought less quality for the money.
+const OPTIMISM: f32 = 0.5;
 /// A difference in mean score that is not worth paying for.
 const AS_GOOD: f32 = 0.003;
 /// The range of prices searched, in score for one dear call.
@@ -17,8 +19,8 @@ const LOWEST_PRICE: f32 = 0.002;
 pub(super) struct Dial {
     /// Score given up for each unit of `scaled_cost`.
     pub price: f32,
-    /// How many standard deviations of doubt count in a model's favour.
-    pub exploration: f32,
+    /// The share of past prompts on which only one model's outcome is known.
+    pub blind: f32,
     /// The model that does best on its own.
     pub best: usize,
     /// What a dear model's call usually costs.
@@ -49,7 +51,7 @@ impl Dial {
         let worth = |model: usize| mean(values.iter().map(|values| values[model]));
         let mut dial = Self {
             price: 0.0,
-            exploration: blind,
+            blind,
             best: best_of(usable.iter().copied(), worth).unwrap_or(0),
             unit: below + (above - below) * quartile.fract() + 1e-6,
             dearest: (dearest, costs[costs.len() - 1] + 1e-6),
@@ -88,7 +90,7 @@ impl Dial {
     ) -> Option<usize> {
         let price = price * self.cost_scale(forecasts);
         best_of(candidates, |model| {
-            forecasts[model].chance + self.exploration * forecasts[model].doubt
+            forecasts[model].chance + OPTIMISM * self.blind * forecasts[model].doubt
                 - price * forecasts[model].cost
         })
     }

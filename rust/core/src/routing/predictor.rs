@@ -13,7 +13,7 @@ use super::{Features, Profile, logistic, logit, mean};
 const PRIOR_CHANCE: f32 = 0.7;
 const PRIOR_PER_LOG_PRICE: f32 = 0.045;
 const PRIOR_OUTPUT_TOKENS: f32 = 200.0;
-const SCORE_SPREADS: Spreads = Spreads { noise: 0.4, level: 0.2, task: 0.15, model: 0.08, cell: 0.06 };
+const SCORE_SPREADS: Spreads = Spreads { noise: 0.4, level: 0.2, task: 0.15, model: 0.08, cell: 0.1 };
 const LOG_OUTPUT_SPREADS: Spreads = Spreads { noise: 0.6, level: 2.0, task: 0.5, model: 0.4, cell: 0.2 };
 const OWN_PENALTY: f32 = 50.0;
 const SHARED_PENALTY: f32 = 2.5;

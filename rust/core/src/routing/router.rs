@@ -121,7 +121,13 @@ impl Router {
             && let Some(model) = self.index_of(model)
         {
             let task = self.history.task(task);
-            let forecast = self.fitted().predictor.forecast(features, task)[model];
+            // Judging health needs only a rough forecast, and fits are most of the cost of loading a table.
+            let is_recent =
+                |fit: &&Fit| self.history.total <= fit.rows + fit.rows.min(MOST_ROWS_BETWEEN_FITS);
+            let forecast = match self.fit.as_ref().filter(is_recent) {
+                Some(fit) => fit.predictor.forecast(features, task)[model],
+                None => self.fitted().predictor.forecast(features, task)[model],
+            };
             *expected = forecast.chance - forecast.doubt;
         }
         let encoded = encode(&event);
