@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 SOURCES := $(shell find rust -type f) Cargo.toml Cargo.lock pyproject.toml
 
-.PHONY: demo test lint format bench bench-history bench-compare bench-publish dist
+.PHONY: demo test lint format bench bench-history bench-compare bench-publish load dist
 
 $(BIN)/uv:
 	$(PYTHON) -m venv .venv
@@ -29,11 +29,20 @@ lint: .venv/test.group
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
+	PYTHONPATH=python $(BIN)/lint-imports --no-cache
 
 format: .venv/test.group
 	cargo fmt
 	$(BIN)/ruff check --fix-only
 	$(BIN)/ruff format
+
+dist: .venv/demo.group
+	$(BIN)/maturin build --release --locked --out dist --interpreter $(BIN)/python
+	$(BIN)/maturin sdist --out dist
+
+# It needs wrk and taskset. See `python -m loadtest --help` for OPTIONS.
+load: .venv/messor .venv/load.group
+	$(BIN)/python -m loadtest $(OPTIONS)
 
 # ONLY names features, as the files of asv_bench/benchmarks do.
 ASV := cd asv_bench && ../$(BIN)/asv

@@ -1,6 +1,7 @@
 import csv
 import io
 import json
+import subprocess
 from pathlib import Path
 
 import messor
@@ -147,3 +148,11 @@ def test_replay_reads_a_trace_as_people_save_it_and_names_a_bad_line(cli):
         "replay", "runs.jsonl", status=2
     )
     assert "missing.jsonl: No such file" in cli("replay", "missing.jsonl", status=2)
+
+
+def test_shell_completion_knows_commands_and_options(cli):
+    script = (
+        cli("completion", "bash")
+        + '\nCOMP_WORDS=(messor budget set x --pe); COMP_CWORD=4; _shtab_messor; echo "${COMPREPLY[@]}"'
+    )
+    assert subprocess.run(["bash"], input=script, capture_output=True, text=True).stdout.split() == ["--per"]

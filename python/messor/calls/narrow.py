@@ -116,7 +116,8 @@ class Narrow:
             )
         )
         all_tools = len(request.field("tools") or b"")
-        few_tools = len(registry.only(kept))
+        # Fewer matches than were allowed means more doubt, so no saving is counted on them.
+        few_tools = max(len(registry.only(kept)), all_tools * self._max_tools // len(registry.index.tools))
         rest = max(request.prompt_bytes - all_tools, 0)
         own = 0 if request.called_tools() else min(len(query), rest)
         read, write = (card.rules.read, card.rules.write) if card.rules else (1.0, 1.0)

@@ -36,6 +36,7 @@ COMMANDS = {
     "models": "show the models' health and outcomes, and find local ones",
     "bench": "measure what routing saves, offline",
     "hydrate": "print the code that a question, a symbol or a stack trace is about",
+    "completion": "print a script for shell completion",
 }
 
 
