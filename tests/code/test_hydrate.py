@@ -83,6 +83,12 @@ def test_a_standard_name_is_not_credited_to_a_namesake():
         assert messor.hydrate(name, mode="symbol").files == ["app/safe.py", "app/near.py", "app/own.py"]
 
 
+def test_a_local_function_is_not_seen_from_another():
+    write({"two.py": "".join(f"def {name}():\n    def step(): pass\n    step()\n" for name in ("first", "other"))})
+    text = messor.hydrate("first", mode="symbol").text
+    assert "uses two.py:2" in text and "two.py:5" not in text
+
+
 def test_the_map_fits_its_budget():
     big = "".join(f"def helper_{n}(first, second):\n    return {n}\n" for n in range(400))
     users = {f"m{n}.py": f"from big import helper_{n % 400}\nhelper_{n % 400}(1, 2)\n" for n in range(599)}
@@ -191,17 +197,15 @@ def test_any_file_and_query_give_plain_text_within_the_budget(pieces, extension,
 
 
 def test_progress_is_reported_and_may_stop_the_indexing():
-    write({f"m{n}.py": f"def step_{n}(x):\n" + "    x = f(x, [1, 2])\n" * 4000 for n in range(60)})
+    write({f"m{n}.py": f"def step_{n}(): pass\n" for n in range(200)})
 
     def stop(done, total):
-        assert 0 < done <= total == 65
+        assert (done, total) == (1, 205)
         raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
         messor.hydrate("load_cart", progress=stop)
-    for n in range(60):
-        os.remove(f"m{n}.py")
-    assert messor.hydrate("load_cart").indexed == len(SHOP)
+    assert messor.hydrate("load_cart").indexed == 205
 
 
 def test_threads_share_a_repository():

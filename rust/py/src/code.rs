@@ -10,6 +10,8 @@ use std::time::{Duration, Instant};
 
 /// Taking the GIL for every file would make indexing wait on other Python threads.
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(100);
+/// This many files are worth a report at once. Fewer get one only if they turn out slow.
+const MANY_FILES: usize = 200;
 
 #[pyclass(frozen)]
 pub struct Repository {
@@ -67,7 +69,7 @@ impl Repository {
     ) -> Data<'py> {
         let (mut interruption, mut reported) = (None, Instant::now());
         let mut report = |done: usize, total: usize| {
-            if reported.elapsed() < PROGRESS_INTERVAL {
+            if reported.elapsed() < PROGRESS_INTERVAL && (done > 1 || total < MANY_FILES) {
                 return;
             }
             let outcome = Python::attach(|py| {

@@ -91,10 +91,15 @@ impl Graph {
         let (here, there) = (self.file(user.file), self.file(target.file));
         let family = here.language().map(Language::family);
         let is_elsewhere = user.file != target.file;
-        let is_local = target.parent().is_some_and(|parent| self.definition(parent).is(Kind::Function));
+        let scope =
+            target.parent().map(|parent| self.definition(parent)).filter(|scope| scope.is(Kind::Function));
+        let is_local = scope.is_some();
+        let is_out_of_scope =
+            scope.is_some_and(|scope| !scope.bytes.range().contains(&user.signature.range().start));
         if family != there.language().map(Language::family)
             || is_elsewhere && (is_local || there.is_auxiliary() && !here.is_auxiliary())
             || link.is(Usage::Inherit) && (candidate == user_id || !target.is(Kind::Type))
+            || is_out_of_scope && target.owner == key("")
             || target.name == target.owner
         {
             return 0;
