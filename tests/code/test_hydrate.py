@@ -84,7 +84,13 @@ def test_a_standard_name_is_not_credited_to_a_namesake():
 
 
 def test_a_local_function_is_not_seen_from_another():
-    write({"two.py": "".join(f"def {name}():\n    def step(): pass\n    step()\n" for name in ("first", "other"))})
+    write(
+        {
+            "two.py": "".join(
+                f"def {name}():\n    def step(): pass\n    step()\n" for name in ("first", "other")
+            )
+        }
+    )
     text = messor.hydrate("first", mode="symbol").text
     assert "uses two.py:2" in text and "two.py:5" not in text
 
