@@ -4,6 +4,7 @@
 //! wrapping of it gets one fingerprint. Any other error is known by its whole message.
 
 use super::normalize::{Role, Token};
+use std::sync::LazyLock;
 
 /// Kinds with their wordings, separated by `|`. The first that fits wins.
 ///
@@ -97,14 +98,30 @@ const BORROW_CODES: [&str; 12] = [
     "e0716",
 ];
 
+/// Kinds that have a remedy which holds for every subject. A missing module has none.
+pub(super) const WITH_GENERAL_REMEDY: [&str; 2] = ["missing-go-sum-entry", "require-of-es-module"];
+
+/// The stretches between a wording's `*`s, each as its parts.
+type Wording = Vec<Vec<&'static str>>;
+
+static KNOWN_WORDINGS: LazyLock<Vec<(&str, Wording)>> = LazyLock::new(|| parse(KNOWN));
+static PORT_WORDINGS: LazyLock<Vec<(&str, Wording)>> = LazyLock::new(|| parse(&BY_PORT));
+
+fn parse(kinds: &[(&'static str, &'static str)]) -> Vec<(&'static str, Wording)> {
+    let stretches = |wording: &'static str| wording.split(" * ").map(|stretch| stretch.split(' ').collect());
+    let all =
+        kinds.iter().flat_map(|&(kind, wordings)| wordings.split('|').map(move |wording| (kind, wording)));
+    all.map(|(kind, wording)| (kind, stretches(wording).collect())).collect()
+}
+
 /// The kind of a well-known error and its subjects. `tokens` starts with the error's type, if any.
 pub(super) fn recognize(tokens: &[Token]) -> Option<(&'static str, Vec<String>)> {
-    let fit = |wordings: &str| wordings.split('|').find_map(|wording| capture(wording, tokens));
+    let fit = |(kind, wording): &(&'static str, Wording)| Some((*kind, capture(wording, tokens)?));
     let first = tokens.first()?;
     if BORROW_CODES.contains(&first.text.as_str()) {
         return Some(("rust-borrow", vec![first.text.clone()]));
     }
-    if let Some((kind, subjects)) = KNOWN.iter().find_map(|(kind, wordings)| Some((*kind, fit(wordings)?))) {
+    if let Some((kind, subjects)) = KNOWN_WORDINGS.iter().find_map(fit) {
         let spell = |subject: String| match kind {
             // The JVM writes one class with dots or with slashes.
             "missing-class" => Some(subject.replace('/', ".")),
@@ -114,7 +131,7 @@ pub(super) fn recognize(tokens: &[Token]) -> Option<(&'static str, Vec<String>)>
         };
         return Some((kind, subjects.into_iter().filter_map(spell).collect()));
     }
-    let (kind, _) = BY_PORT.iter().find(|(_, wordings)| fit(wordings).is_some())?;
+    let (kind, _) = PORT_WORDINGS.iter().find_map(fit)?;
     Some((kind, vec![port(tokens)?]))
 }
 
@@ -125,12 +142,11 @@ fn port(tokens: &[Token]) -> Option<String> {
 }
 
 /// Each stretch takes its leftmost place and never goes back, which keeps the time linear.
-fn capture(wording: &str, mut tokens: &[Token]) -> Option<Vec<String>> {
+fn capture(wording: &Wording, mut tokens: &[Token]) -> Option<Vec<String>> {
     let mut subjects = Vec::new();
-    for stretch in wording.split(" * ") {
-        let parts: Vec<&str> = stretch.split(' ').collect();
+    for parts in wording {
         let fits = |window: &[Token]| {
-            parts.iter().zip(window).all(|(&part, token)| matches!(part, "$" | "_") || part == token.text)
+            parts.iter().zip(window).all(|(&part, token)| part == token.text || matches!(part, "$" | "_"))
         };
         let at = tokens.windows(parts.len()).position(fits)?;
         subjects.extend(

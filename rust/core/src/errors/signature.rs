@@ -1,7 +1,7 @@
 //! What identifies an error, and when two errors have one cause.
 
 use super::cues::Cues;
-use super::known::recognize;
+use super::known::{WITH_GENERAL_REMEDY, recognize};
 use super::message::Message;
 use super::normalize::{Role, Token, tokens};
 use super::vocabulary::{is_filler, is_stock, listed, meaning};
@@ -75,15 +75,7 @@ impl Signature {
         let is_assertion =
             class.as_ref().is_some_and(|class| class.contains("assertion") || class == "comparisonfailure");
         if let Some((kind, names)) = recognize(&all).filter(|_| !is_assertion) {
-            let normalized = format!("{kind}: {}", names.join(" ")).trim_end_matches([':', ' ']).to_owned();
-            let clauses = vec![Clause { names: [vec![kind.to_owned()], names].concat(), words: Vec::new() }];
-            return Self {
-                normalized,
-                specificity: Specificity::Specific,
-                is_well_known: true,
-                class: None,
-                clauses,
-            };
+            return Self::well_known(kind, names);
         }
 
         let mut normalized = all.iter().map(|token| token.text.as_str()).collect::<Vec<_>>().join(" ");
@@ -105,6 +97,19 @@ impl Signature {
             Specificity::Specific
         };
         Self { normalized, specificity, is_well_known: false, class, clauses }
+    }
+
+    fn well_known(kind: &str, names: Vec<String>) -> Self {
+        let normalized = format!("{kind}: {}", names.join(" ")).trim_end_matches([':', ' ']).to_owned();
+        let clauses = vec![Clause { names: [vec![kind.to_owned()], names].concat(), words: Vec::new() }];
+        Self { normalized, specificity: Specificity::Specific, is_well_known: true, class: None, clauses }
+    }
+
+    /// This error about any package, if one remedy can serve them all. No message has this signature.
+    pub fn for_any_subject(&self) -> Option<Self> {
+        let kind =
+            self.names().next().filter(|kind| self.is_well_known && WITH_GENERAL_REMEDY.contains(kind))?;
+        Some(Self::well_known(kind, vec!["(any subject)".into()]))
     }
 
     /// A key such as `e1_5c0f…` that is equal for equal errors. The digit changes with the rules.

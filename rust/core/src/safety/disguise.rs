@@ -12,6 +12,9 @@ pub(super) fn is_invisible(c: char) -> bool {
 
 /// The text as a reader sees it, in lowercase.
 pub(super) fn as_seen(text: &str) -> String {
+    if text.bytes().all(|byte| matches!(byte, b' '..=b'~')) {
+        return text.to_ascii_lowercase();
+    }
     text.chars().filter(|&c| !is_invisible(c)).nfkc().flat_map(char::to_lowercase).collect()
 }
 

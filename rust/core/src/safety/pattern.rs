@@ -7,18 +7,20 @@ use std::sync::OnceLock;
 pub(super) struct Pattern {
     /// Lowercase literals separated by `|`, one of which is in every match.
     needles: &'static str,
+    split_needles: OnceLock<Vec<&'static str>>,
     source: &'static str,
     compiled: OnceLock<Regex>,
 }
 
 impl Pattern {
     pub const fn new(needles: &'static str, source: &'static str) -> Self {
-        Self { needles, source, compiled: OnceLock::new() }
+        Self { needles, split_needles: OnceLock::new(), source, compiled: OnceLock::new() }
     }
 
     /// The expression, unless the text, given in lowercase, cannot match it.
     pub fn for_text(&self, lowercase: &str) -> Option<&Regex> {
-        self.needles.split('|').any(|needle| lowercase.contains(needle)).then(|| self.regex())
+        let needles = self.split_needles.get_or_init(|| self.needles.split('|').collect());
+        needles.iter().any(|needle| lowercase.contains(needle)).then(|| self.regex())
     }
 
     /// Whether a lowercase text matches.

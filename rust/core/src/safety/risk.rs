@@ -44,8 +44,9 @@ pub fn assess<'a>(commands: impl IntoIterator<Item = &'a str>) -> Risk {
     let mut flags = Vec::new();
     for (command_index, command) in commands.into_iter().enumerate() {
         let seen = as_seen(command);
-        let run = as_run(&seen);
-        let fired = RISKS.iter().filter(|rule| rule.pattern.is_match(&seen) || rule.pattern.is_match(&run));
+        let run = Some(as_run(&seen)).filter(|run| *run != seen);
+        let fired =
+            RISKS.iter().filter(|rule| run.iter().chain([&seen]).any(|text| rule.pattern.is_match(text)));
         flags.extend(fired.map(|rule| Flag {
             command_index,
             flag: rule.flag,

@@ -14,6 +14,10 @@ use xxhash_rust::xxh3::xxh3_64;
 const SCHEMA: &str = "
     CREATE TABLE records(kind TEXT, name TEXT, value BLOB NOT NULL, PRIMARY KEY(kind, name)) WITHOUT ROWID;
     CREATE TABLE events(id INTEGER PRIMARY KEY, event BLOB NOT NULL)";
+/// Without row ids, a search reads the whole of each long record that it passes on its way.
+const SCHEMA_FOR_LONG_RECORDS: &str = "
+    CREATE TABLE records(kind TEXT, name TEXT, value BLOB NOT NULL, PRIMARY KEY(kind, name));
+    CREATE TABLE events(id INTEGER PRIMARY KEY, event BLOB NOT NULL)";
 const POSITION_BITS: u32 = 36;
 /// A long read lets go of the connection after this many events, so that writers are not held up.
 const EVENTS_PER_READ: i64 = 4096;
@@ -27,11 +31,9 @@ pub struct LocalJournal {
 impl LocalJournal {
     /// Names the file `<name>.db` in `home`. Nothing is opened until it is used.
     pub fn new(home: &Path, name: &str, precious: bool) -> Self {
+        let schema = if name == "trails" { SCHEMA_FOR_LONG_RECORDS } else { SCHEMA };
         Self {
-            database: Database::new(
-                home.join(format!("{name}.db")),
-                Format { version: 1, schema: SCHEMA, precious },
-            ),
+            database: Database::new(home.join(format!("{name}.db")), Format { version: 1, schema, precious }),
             presence: Presence::new(home.join("processes")),
         }
     }

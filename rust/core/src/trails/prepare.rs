@@ -14,6 +14,9 @@ const VERBATIM: [&str; 6] = ["raw_logs", "error_message", "command", "diff", "ev
 /// Fields whose values must keep their form, and which redaction would take for addresses or owners.
 const FORMAL: [&str; 5] = ["protocol_version", "version", "os_version", "framework_version", "sdk_version"];
 
+/// The tag by which an author says that a fix does not depend on the package that the error names.
+const ANY_SUBJECT: &str = "any-subject";
+
 /// A trail that passed the schema, redacted and ready to keep.
 pub struct Prepared {
     /// The redacted trail.
@@ -54,6 +57,8 @@ impl Prepared {
         let stated = errors::diagnose_failure(error_line(&trail)).signature;
         let logged = || errors::diagnose(text(&trail["problem"]["raw_logs"])).map(|found| found.signature);
         let signature = if stated.is_specific() { stated } else { logged().unwrap_or(stated) };
+        let is_general = items(&trail["tags"]).any(|tag| tag == ANY_SUBJECT);
+        let signature = signature.for_any_subject().filter(|_| is_general).unwrap_or(signature);
         Ok(Self {
             fp2: fp2::key_of_normalized(&normalized),
             fp2_is_telling: !fp2::has_lost_identity(&normalized),

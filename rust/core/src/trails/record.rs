@@ -70,6 +70,8 @@ pub(super) struct Record {
     pub amended_by: Vec<String>,
     pub merged_into: Option<String>,
     pub reasons: Vec<String>,
+    #[serde(default)]
+    pub is_ageless: bool,
 }
 
 #[derive(Clone, Copy, Serialize)]
@@ -127,7 +129,13 @@ impl Record {
     pub fn strength(&self, now: f64) -> f64 {
         let Outcomes { worked, partially_worked, failed, .. } = self.outcomes;
         let days = (now - self.last_success_at.unwrap_or(self.created_at)) / SECONDS_PER_DAY;
-        strength(worked.into(), partially_worked.into(), failed.into(), self.quality, days)
+        strength(
+            worked.into(),
+            partially_worked.into(),
+            failed.into(),
+            self.quality,
+            if self.is_ageless { 0.0 } else { days },
+        )
     }
 
     /// A trail that keeps failing is a wrong trail, and is no longer offered.

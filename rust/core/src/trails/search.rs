@@ -95,10 +95,12 @@ impl Trails {
     }
 
     fn matches(&self, signature: &Signature, by_text: bool) -> Result<Vec<(Record, &'static str, f64)>> {
-        let mut exact = self.filed_under(BY_FINGERPRINT, &signature.fingerprint())?;
-        exact.retain(|record| {
-            record.signature.as_ref().is_some_and(|own| own.normalized == signature.normalized)
-        });
+        let mut exact = self.with_signature(signature)?;
+        if exact.is_empty()
+            && let Some(general) = signature.for_any_subject()
+        {
+            exact = self.with_signature(&general)?;
+        }
         if !exact.is_empty() || !by_text {
             return Ok(exact.into_iter().map(|record| (record, "fingerprint", 1.0)).collect());
         }
@@ -107,6 +109,14 @@ impl Trails {
         let mut near = self.offered(&catalogue.nearest(signature, TEXT_CANDIDATES))?;
         near.retain(|record| record.signature.as_ref().is_some_and(|own| same_cause(signature, own)));
         Ok(near.into_iter().map(|record| (record, "semantic", TEXT_SCORE)).collect())
+    }
+
+    fn with_signature(&self, signature: &Signature) -> Result<Vec<Record>> {
+        let mut records = self.filed_under(BY_FINGERPRINT, &signature.fingerprint())?;
+        records.retain(|record| {
+            record.signature.as_ref().is_some_and(|own| own.normalized == signature.normalized)
+        });
+        Ok(records)
     }
 
     fn filed_under(&self, table: &str, key: &str) -> Result<Vec<Record>> {

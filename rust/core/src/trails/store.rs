@@ -42,6 +42,8 @@ pub struct Publication {
     last_success_at: Option<f64>,
     outcomes: Outcomes,
     caveats: Vec<Caveat>,
+    /// Whether only failures weaken it, and time does not.
+    is_ageless: bool,
 }
 
 /// How a trail went.
@@ -167,6 +169,7 @@ impl Trails {
                 created_at: publication.created_at.unwrap_or(now).min(now),
                 last_success_at: publication.last_success_at.map(|at| at.min(now)),
                 outcomes: publication.outcomes,
+                is_ageless: publication.is_ageless,
                 caveats: caveats.take(KEPT_CAVEATS).collect(),
                 fix_key,
                 ..record
