@@ -16,6 +16,7 @@ from messor.routing.router import DEFAULT_QUALITY
 
 BENCHMARKS: dict[str, str] = {
     "loop": "compare ways of offering tools over whole coding tasks",
+    "trails": "provoke twelve real breakages, and let an agent solve them with and without trails",
 }
 """`messor bench NAME` and its summary. `cli/bench_NAME.py` defines it, and hands its `Result` to `publish`."""
 

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from messor.state import Store
 
 NONE_FOUND = b"[]"
-_SHIPPED = os.path.join(os.path.dirname(__file__), "shipped.jsonl")
+SHIPPED = os.path.join(os.path.dirname(__file__), "shipped.jsonl")
 
 
 class LocalTrails:
@@ -64,12 +64,26 @@ class LocalTrails:
             journal = _core.Journal(self._store.home, "shipped-trails", False)
             trails, edition = (
                 _core.TrailStore(journal),
-                f"{_core.VERSION} {os.path.getsize(_SHIPPED)}".encode(),
+                f"{_core.VERSION} {os.path.getsize(SHIPPED)}".encode(),
             )
             if journal.get("shipped", "edition") != edition:
-                from messor.trails.transfer import read_export
-
-                trails.publish(read_export(_SHIPPED), time.time())
+                _renew(trails)
                 journal.set("shipped", "edition", edition)
             self._shipped = trails
         return self._shipped
+
+
+def _renew(shipped: _core.TrailStore) -> None:
+    """Replaces an earlier edition. A trail that is in both keeps its record."""
+    import json
+
+    from messor.trails.transfer import read_export
+
+    current = read_export(SHIPPED)
+    ids = {publication["trail_id"] for _, publication in current}
+    for earlier in json.loads(shipped.feed(None, shipped.count(), None, None, time.time())[0]):
+        if earlier["trail_id"] not in ids:
+            shipped.withdraw(earlier["trail_id"], None)
+    shipped.publish(
+        [(trail, {**publication, "is_ageless": True}) for trail, publication in current], time.time()
+    )

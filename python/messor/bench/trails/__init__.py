@@ -1,0 +1,1 @@
+"""`messor bench trails`: real breakages, solved with and without trails."""
