@@ -10,6 +10,7 @@ from messor import state
 from messor.cli import main
 from messor.spend import ledger
 from upstream import Upstream
+from valkey_server import PROGRAM, ValkeyServer
 
 settings.register_profile(
     "quick",
@@ -61,6 +62,23 @@ def upstream():
     server = Upstream()
     yield server
     server.close()
+
+
+@pytest.fixture
+def valkey(home, tmp_path_factory, monkeypatch):
+    """A server of the test's own, set as the store."""
+    if not PROGRAM:
+        pytest.skip("install valkey-server or redis-server")
+    server = ValkeyServer(tmp_path_factory.mktemp("valkey"))
+    monkeypatch.setenv("MESSOR_STORE", server.url(lease_seconds=1))
+    yield server
+    server.kill()
+
+
+@pytest.fixture(params=["local", "valkey"])
+def either_store(request):
+    if request.param == "valkey":
+        request.getfixturevalue("valkey")
 
 
 @pytest.fixture

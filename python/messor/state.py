@@ -29,14 +29,18 @@ DEFAULTS = {
     "trails_url": None,
     "publish_drafts": False,
     "budget_wait_seconds": 600,
+    "store": None,
 }
 
 
 class Store:
-    """One state folder. Its files open when they are first used."""
+    """One state folder and, with a `url`, the server that holds what machines share. Each opens on first use."""
 
-    def __init__(self, home: str) -> None:
+    def __init__(self, home: str, url: str | None = None) -> None:
         self.home = home
+        self.server = _core.Server(url) if url else None
+        self.marked_standing: bool | None = None
+        """What this process last noted in the state folder: whether a standing budget exists."""
         self._parts: dict[object, Any] = {}
         self._faults: set[str] = set()
         self.ledger = self.journal("ledger", precious=True)
@@ -45,7 +49,15 @@ class Store:
 
     def journal(self, name: str, *, precious: bool) -> _core.Journal:
         """A journal that all users of the store share. One that is not precious is replaced if it is damaged."""
+        if self.server:
+            return self.part(self.server.journal, name)
         return self.part(_core.Journal, self.home, name, precious)
+
+    def entries(self, name: str, max_bytes: int, max_entries: int) -> _core.Entries:
+        """Cached values that all users of the store share."""
+        if self.server:
+            return self.part(self.server.entries, name, max_bytes, max_entries)
+        return self.part(_core.Entries, self.home, name, max_bytes, max_entries)
 
     def part(self, make: Callable[..., T], *arguments: object) -> T:
         """The one `make(*arguments)` that everything using this store shares."""
@@ -60,15 +72,15 @@ class Store:
             warn(f"{error}; {consequence}")
 
 
-_stores: dict[str, Store] = {}
+_stores: dict[tuple[str, str | None], Store] = {}
 
 
 def load(home: str | None = None) -> tuple[Store, dict[str, Any]]:
-    """Reads the settings for the current folder, and gives them with their store."""
+    """Reads the settings for the current folder, and gives them with their store. A named `home` is never shared."""
     own_home = _core.home()
-    settings = DEFAULTS | _core.load_settings(own_home, os.getcwd())
-    home = home or own_home
-    return _stores.get(home) or _stores.setdefault(home, Store(home)), settings
+    settings: dict[str, Any] = DEFAULTS | _core.load_settings(own_home, os.getcwd())
+    place = (home, None) if home else (own_home, settings["store"])
+    return _stores.get(place) or _stores.setdefault(place, Store(*place)), settings
 
 
 def _close_connections() -> None:

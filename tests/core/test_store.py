@@ -9,6 +9,7 @@ from calling import PLAIN_CLIENT, ask, finished
 from messor import state
 
 
+@pytest.mark.usefixtures("either_store")
 def test_forking_is_safe(upstream, python, rows):
     script = (
         PLAIN_CLIENT

@@ -54,6 +54,7 @@ with messor.run("race", budget_usd=0.10), ThreadPoolExecutor() as pool:
 
 
 @pytest.mark.parametrize("race", [race_threads, race_tasks, race_processes])
+@pytest.mark.usefixtures("either_store")
 def test_concurrent_calls_cannot_overspend(upstream, python, cli, race):
     upstream.always(usage=(10, 3000), delay=0.2)
     assert sum(isinstance(result, messor.BudgetExceeded) for result in race(upstream, python)) == 17
@@ -61,6 +62,7 @@ def test_concurrent_calls_cannot_overspend(upstream, python, cli, race):
     assert (len(upstream.received), status["spent_usd"], status["held_usd"]) == (3, 0.09006, 0)
 
 
+@pytest.mark.usefixtures("either_store")
 def test_calls_wait_for_money_that_is_only_held(upstream):
     upstream.always(usage=(10, 10), delay=0.02)
     assert race_threads(upstream, None) == [None] * 20
@@ -80,6 +82,7 @@ def test_a_killed_process_leaves_nothing_held_and_its_call_is_booked(upstream, p
     assert [(row.status, row.estimated) for row in rows()] == [("abandoned", True), ("refused", False)]
 
 
+@pytest.mark.usefixtures("either_store")
 def test_money_held_for_a_failed_call_comes_back(upstream, cli):
     client = messor.wrap(upstream.anthropic())
     upstream.script.extend([Reply({"type": "error"}, 400)] * 10)

@@ -5,7 +5,6 @@ from typing import Any, TypeVar
 
 from msgspec import DecodeError, Struct, msgpack
 
-from messor import _core
 from messor.errors import StoreError
 from messor.state import Store
 
@@ -36,9 +35,7 @@ class ResponseCache:
         self._store = store
         self._ttl = settings["cache_ttl_seconds"]
         max_bytes = int(settings["cache_max_mb"] * 1e6)
-        self.entries = store.part(
-            _core.Entries, store.home, "cache", max_bytes, settings["cache_max_entries"]
-        )
+        self.entries = store.entries("cache", max_bytes, settings["cache_max_entries"])
 
     def get(self, key: bytes, now: float) -> Stored | None:
         try:

@@ -64,13 +64,17 @@ class Engine:
         self.catalogue = Catalogue(self.store, {**self.catalogue.models, **models})
         self._cards.clear()
 
+    def note_ledger_fault(self, error: StoreError) -> None:
+        fate = "reach the ledger only when it is back" if self.store.server else "are missing from the ledger"
+        self.store.note_fault(error, f"calls go on, but {fate}")
+
     def record(self, row: Row, hold: str | None = None) -> None:
         """Writes a ledger row, and settles its hold with it."""
         tokens = row.usage.prompt + row.usage.output
         try:
             near_limit = self.store.budgets.settle(hold, _encode(row), row.cost or 0, tokens, self.clock())
         except StoreError as error:
-            self.store.note_fault(error, "calls go on, but are missing from the ledger")
+            self.note_ledger_fault(error)
             return
         for account in near_limit:
             # The call is paid for, so `-W error` must not turn this into the loss of its answer.

@@ -22,7 +22,7 @@ class Memory:
 
     def __init__(self, store: Store, kind: str) -> None:
         self._store, self._kind = store, kind
-        self._entries = store.part(_core.Entries, store.home, "conversations", _MAX_BYTES, _MAX_TURNS)
+        self._entries = store.entries("conversations", _MAX_BYTES, _MAX_TURNS)
 
     def keys(self, call: Call) -> list[bytes]:
         """This turn's key, then those of the turns before it. Credentials are left out, as they may be renewed."""

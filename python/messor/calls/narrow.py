@@ -84,7 +84,8 @@ class Narrow:
             return None
         if (key := (call.api.name, raw)) not in self._registries:
             try:
-                registry = Registry(raw, call.api.name, self._engine.store.home)
+                store = self._engine.store
+                registry = Registry(raw, call.api.name, None if store.server else store.home)
                 is_large = len(registry.index.tools) > self._max_tools and not registry.is_deferred_already
                 self._registries[key] = registry if is_large else None
             except (InputError, DecodeError):

@@ -105,12 +105,14 @@ def try_reserve(
         call.options.model,
     )
     try:
-        return engine.store.budgets.reserve(labels, scope.limits, need, patient)
+        verdict = engine.store.budgets.reserve(labels, scope.limits, need, patient)
     except StoreError as error:
         if scope.limits or budgets.any_standing(engine.store):
             raise BudgetExceeded(f"a budget applies and cannot be checked: {error}") from None
-        engine.store.note_fault(error, "calls go on, but are missing from the ledger")
+        engine.note_ledger_fault(error)
         return None
+    budgets.note_standing(engine.store)
+    return verdict
 
 
 def refuse(

@@ -19,16 +19,34 @@ _IN_FORCE = "budgets-in-force"
 def define(store: Store, name: str, budget: Standing | None) -> None:
     """Sets a standing budget, or removes it."""
     store.budgets.define(name, budget)
-    marker = os.path.join(store.home, _IN_FORCE)
-    if store.budgets.standing():
-        os.makedirs(marker, 0o700, exist_ok=True)
-    elif os.path.exists(marker):
-        os.rmdir(marker)
+    _mark(store, bool(store.budgets.standing()))
+
+
+def note_standing(store: Store) -> None:
+    """Call this after a reservation. Another machine may have set or removed a standing budget."""
+    if store.server and (exists := store.budgets.saw_standing()) != store.marked_standing:
+        try:  # noqa: SIM105 (contextlib is slow to import)
+            _mark(store, exists)
+        except OSError:
+            pass  # This process still knows, even if its state folder cannot be written.
 
 
 def any_standing(store: Store) -> bool:
     """Whether a standing budget exists. This has to be known even when the store cannot be read."""
-    return os.path.exists(os.path.join(store.home, _IN_FORCE))
+    return store.budgets.saw_standing() or os.path.exists(_marker(store))
+
+
+def _mark(store: Store, exists: bool) -> None:
+    store.marked_standing = exists
+    if exists:
+        os.makedirs(store.home, 0o700, exist_ok=True)
+        os.makedirs(_marker(store), 0o700, exist_ok=True)
+    elif os.path.exists(_marker(store)):
+        os.rmdir(_marker(store))
+
+
+def _marker(store: Store) -> str:
+    return os.path.join(store.home, f"{_IN_FORCE}-{store.server.id()}" if store.server else _IN_FORCE)
 
 
 def find(store: Store, name: str) -> Account:

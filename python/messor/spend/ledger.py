@@ -9,7 +9,7 @@ from messor import _core
 from messor.spend.usage import Usage
 from messor.state import Store
 
-Status = Literal["ok", "cached", "failed", "abandoned", "refused"]
+Status = Literal["ok", "cached", "failed", "abandoned", "reversed", "refused"]
 Dimension = Literal["all", "run", "model", "tool", "key", "day", "status", "waste"]
 
 

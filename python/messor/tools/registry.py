@@ -22,7 +22,7 @@ _GROUP = "functionDeclarations"
 
 
 class Registry:
-    def __init__(self, raw: bytes, api: str, home: str) -> None:
+    def __init__(self, raw: bytes, api: str, home: str | None) -> None:
         self._api = api
         self._entries: list[dict[str, Any]] = json.decode(raw, type=list[dict[str, Any]])
         self.index = ToolIndex(self._entries, home=home)

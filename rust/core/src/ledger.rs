@@ -12,6 +12,8 @@ use serde::{Deserialize, Serialize};
 pub const CALLS: &str = "calls";
 /// The stream of `(time, run, score)`.
 pub const OUTCOMES: &str = "outcomes";
+/// The status of a row that cancels an abandoned one. Its tokens and costs are negative.
+pub const REVERSED: &str = "reversed";
 const SECONDS_PER_DAY: i64 = 86_400;
 
 /// Tokens by class: input, cache read, cache write, long cache write, output, reasoning (inside
@@ -167,6 +169,7 @@ impl Tally {
             Dimension::Model => row.model,
             Dimension::Tool => row.tool,
             Dimension::Key => row.key,
+            Dimension::Status if row.status == REVERSED => "abandoned",
             Dimension::Status => row.status,
             Dimension::Waste if row.waste_cause.is_empty() => return,
             Dimension::Waste => row.waste_cause,
@@ -217,11 +220,12 @@ impl Totals {
             self.refused += 1;
             return;
         }
-        self.calls += 1;
+        let calls = if row.status == REVERSED { -1 } else { 1 };
+        self.calls += calls;
         self.cache_hits += i64::from(row.status == "cached");
         self.failed += i64::from(row.status == "failed");
-        self.unpriced += i64::from(row.cost.is_none());
-        self.estimated += i64::from(row.estimated);
+        self.unpriced += calls * i64::from(row.cost.is_none());
+        self.estimated += calls * i64::from(row.estimated);
         self.usage.iter_mut().zip(row.usage).for_each(|(sum, tokens)| *sum = sum.saturating_add(tokens));
         self.cost = self.cost.saturating_add(row.cost.unwrap_or(0));
         self.baseline = self.baseline.saturating_add(row.baseline.unwrap_or(0));

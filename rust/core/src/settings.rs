@@ -41,6 +41,7 @@ struct Settings {
     gemini_url: Option<String>,
     publish_drafts: Option<bool>,
     budget_wait_seconds: Option<Quantity>,
+    store: Option<String>,
     #[serde(default)]
     models: BTreeMap<String, Model>,
     #[serde(default)]
@@ -104,8 +105,16 @@ struct Tools {
 }
 
 /// Settings that decide where keys and data go. A cloned repository must not be able to set them.
-const USER_ONLY: &[&str] =
-    &["base_url", "api_key_env", "trails_url", "openai_url", "anthropic_url", "gemini_url", "publish_drafts"];
+const USER_ONLY: &[&str] = &[
+    "store",
+    "base_url",
+    "api_key_env",
+    "trails_url",
+    "openai_url",
+    "anthropic_url",
+    "gemini_url",
+    "publish_drafts",
+];
 
 /// The state folder: `MESSOR_HOME`, or the platform's data folder.
 pub fn home() -> Result<PathBuf> {

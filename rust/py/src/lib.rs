@@ -28,7 +28,7 @@ mod _core {
     #[pymodule_export]
     use crate::spend::{Budgets, ledger_rows, ledger_totals};
     #[pymodule_export]
-    use crate::store::{Entries, Journal, after_fork, before_fork, home, load_settings};
+    use crate::store::{Entries, Journal, Server, after_fork, before_fork, home, load_settings};
     #[pymodule_export]
     use crate::tools::Tools;
     #[pymodule_export]

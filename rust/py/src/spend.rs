@@ -15,7 +15,7 @@ pub struct Budgets(budget::Budgets);
 impl Budgets {
     #[new]
     fn new(journal: &Journal) -> Self {
-        Self(budget::Budgets(journal.0.clone()))
+        Self(budget::Budgets::new(journal.0.clone()))
     }
 
     fn reserve<'py>(
@@ -71,6 +71,10 @@ impl Budgets {
 
     fn standing<'py>(&self, py: Python<'py>) -> Data<'py> {
         to_python(py, &detached(py, || self.0.standing())?)
+    }
+
+    fn saw_standing(&self) -> bool {
+        self.0.saw_standing()
     }
 
     fn define(&self, py: Python, name: &str, budget: &Bound<PyAny>) -> PyResult<()> {

@@ -1,7 +1,7 @@
 use crate::boundary::{Data, detached, raised, to_python};
 use messor_core::request::Key;
 use messor_core::settings;
-use messor_core::store::{self, Capacity, LocalEntries, LocalJournal, fork};
+use messor_core::store::{self, Capacity, LocalEntries, LocalJournal, ValkeyEntries, ValkeyJournal, fork};
 use pyo3::prelude::*;
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -25,6 +25,30 @@ pub fn before_fork(py: Python) {
 #[pyfunction]
 pub fn after_fork(in_child: bool) {
     fork::after(in_child);
+}
+
+#[pyclass(frozen)]
+pub struct Server(Arc<store::Server>);
+
+#[pymethods]
+impl Server {
+    #[new]
+    fn new(url: &str) -> PyResult<Self> {
+        store::Server::new(url).map(Self).map_err(raised)
+    }
+
+    fn id(&self) -> String {
+        self.0.id()
+    }
+
+    fn journal(&self, name: &str) -> Journal {
+        Journal(Arc::new(ValkeyJournal::new(self.0.clone(), name)))
+    }
+
+    fn entries(&self, name: &str, max_bytes: i64, max_entries: i64) -> Entries {
+        let capacity = Capacity { bytes: max_bytes, entries: max_entries };
+        Entries(Box::new(ValkeyEntries::new(self.0.clone(), name, capacity)))
+    }
 }
 
 #[pyclass(frozen)]

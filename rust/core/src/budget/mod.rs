@@ -2,7 +2,8 @@
 //!
 //! A call first holds the most that it can cost in every [`Account`] that applies, then settles for
 //! what it did cost, in the same transaction as its ledger row. A hold whose process died is booked
-//! in full, since the provider may have billed it.
+//! in full, since the provider may have billed it. If the process was only silent, its own row
+//! later takes the place of that booking in the ledger.
 
 mod account;
 
@@ -10,12 +11,15 @@ pub use account::{Account, Amount, Limit, Need, Period};
 
 use crate::ledger::{self, Row};
 use crate::store::{Journal, Transaction, decode_or_default, encode};
-use crate::{Error, Result};
+use crate::{Error, Result, lock};
 use serde::{Deserialize, Serialize};
-use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
 
 const ACCOUNTS: &str = "account";
 const HOLDS: &str = "hold";
+/// Holds that were booked for a process that seemed dead.
+const BOOKED: &str = "booked";
 const STANDING: (&str, &str) = ("budgets", "standing");
 
 /// A named budget that applies to every call that its filters admit.
@@ -60,9 +64,17 @@ struct Hold<'a> {
 }
 
 /// The budgets of one store.
-pub struct Budgets(pub Arc<dyn Journal>);
+pub struct Budgets {
+    journal: Arc<dyn Journal>,
+    saw_standing: AtomicBool,
+}
 
 impl Budgets {
+    /// Nothing is read until it is needed.
+    pub fn new(journal: Arc<dyn Journal>) -> Self {
+        Self { journal, saw_standing: AtomicBool::new(false) }
+    }
+
     /// Holds money for the call that `row` describes, in its own `limits` and the standing budgets.
     ///
     /// A `patient` caller waits until its full output limit is free; another takes what is free now.
@@ -76,9 +88,13 @@ impl Budgets {
         if limits.is_empty() && !self.standing()?.iter().any(|standing| standing.admits(row)) {
             return Ok(Verdict::Free);
         }
-        let process = self.0.presence()?;
-        let attempt =
-            || self.0.update(|transaction| try_reserve(transaction, process, row, limits, need, patient));
+        let process = self.journal.presence()?;
+        let attempt = || {
+            self.journal.update(|transaction| {
+                let standing = self.noted(transaction.get(STANDING.0, STANDING.1)?)?;
+                try_reserve(transaction, &standing, process, row, limits, need, patient)
+            })
+        };
         match attempt()? {
             Verdict::Wait(_) if self.reap(row.at)? => attempt(),
             verdict => Ok(verdict),
@@ -87,35 +103,44 @@ impl Budgets {
 
     /// Writes a ledger row and settles its hold. Returns the accounts that have just reached 80%.
     pub fn settle(&self, hold: Option<&str>, row: &[u8], spent: Amount, now: f64) -> Result<Vec<Account>> {
-        self.0.update(|transaction| {
-            let Some(name) = hold else { return transaction.append(ledger::CALLS, row).map(|()| Vec::new()) };
-            // A hold that is gone was booked by someone who took this process for dead.
-            let Some(record) = transaction.get(HOLDS, name)? else { return Ok(Vec::new()) };
-            transaction.append(ledger::CALLS, row)?;
-            release(transaction, name, &rmp_serde::from_slice(&record)?, spent, now)
-        })
+        let near_limit = Arc::new(Mutex::new(Vec::new()));
+        let (hold, row, found) = (hold.map(str::to_owned), row.to_vec(), near_limit.clone());
+        self.journal.insist(Box::new(move |transaction| {
+            let Some(name) = &hold else { return transaction.append(ledger::CALLS, &row) };
+            let ended = end_hold(transaction, name, spent, Some(now))?;
+            let is_first = ended.is_some();
+            *lock(&found) = ended.unwrap_or_default();
+            if is_first { transaction.append(ledger::CALLS, &row) } else { Ok(()) }
+        }))?;
+        Ok(std::mem::take(&mut lock(&near_limit)))
     }
 
     /// Gives back a hold whose call was never sent.
     pub fn cancel(&self, name: &str) -> Result<()> {
-        self.0.update(|transaction| {
-            let Some(record) = transaction.get(HOLDS, name)? else { return Ok(()) };
-            let hold: Hold = rmp_serde::from_slice(&record)?;
-            release(transaction, name, &hold, Amount::default(), hold.row.at).map(drop)
-        })
+        let name = name.to_owned();
+        self.journal.insist(Box::new(move |transaction| {
+            end_hold(transaction, &name, Amount::default(), None).map(drop)
+        }))
     }
 
     /// Books the holds of processes that died. Returns whether there were any.
     pub fn reap(&self, now: f64) -> Result<bool> {
         let mut reaped = false;
         let mut present = Vec::new();
-        for (name, record) in self.0.list(HOLDS)? {
+        for (name, record) in self.journal.list(HOLDS)? {
             let hold: Hold = rmp_serde::from_slice(&record)?;
-            if present.contains(&hold.process) || self.0.is_present(hold.process)? {
+            if present.contains(&hold.process) || self.journal.is_present(hold.process)? {
                 present.retain(|&process| process != hold.process);
                 present.push(hold.process);
             } else {
-                self.settle(Some(&name), &encode(&hold.row), hold.amount, now)?;
+                self.journal.update(|transaction| {
+                    if transaction.get(HOLDS, &name)?.is_some() {
+                        end_hold(transaction, &name, hold.amount, Some(now))?;
+                        transaction.append(ledger::CALLS, &encode(&hold.row))?;
+                        transaction.set(BOOKED, &name, Some(&record))?;
+                    }
+                    Ok(())
+                })?;
                 reaped = true;
             }
         }
@@ -124,12 +149,23 @@ impl Budgets {
 
     /// The standing budgets.
     pub fn standing(&self) -> Result<Vec<Standing>> {
-        decode_or_default(self.0.get(STANDING.0, STANDING.1)?)
+        self.noted(self.journal.get(STANDING.0, STANDING.1)?)
+    }
+
+    /// Whether there was a standing budget when they were last read.
+    pub fn saw_standing(&self) -> bool {
+        self.saw_standing.load(Ordering::Relaxed)
+    }
+
+    fn noted(&self, record: Option<Vec<u8>>) -> Result<Vec<Standing>> {
+        let standing: Vec<Standing> = decode_or_default(record)?;
+        self.saw_standing.store(!standing.is_empty(), Ordering::Relaxed);
+        Ok(standing)
     }
 
     /// Sets or removes a standing budget. Changing one keeps what it has spent.
     pub fn define(&self, name: &str, budget: Option<&Standing>) -> Result<()> {
-        self.0.update(|transaction| {
+        self.journal.update(|transaction| {
             let mut all: Vec<Standing> = decode_or_default(transaction.get(STANDING.0, STANDING.1)?)?;
             all.retain(|other| other.name != name);
             all.extend(budget.cloned());
@@ -146,12 +182,12 @@ impl Budgets {
     /// An account as it stands now.
     pub fn account(&self, name: &str, now: f64) -> Result<Option<Account>> {
         self.reap(now)?;
-        self.0.get(ACCOUNTS, name)?.map(|record| rolled(Some(record), now)).transpose()
+        self.journal.get(ACCOUNTS, name)?.map(|record| rolled(Some(record), now)).transpose()
     }
 
     /// Forgets what an account has spent.
     pub fn reset(&self, name: &str) -> Result<()> {
-        self.0.update(|transaction| {
+        self.journal.update(|transaction| {
             let record = transaction
                 .get(ACCOUNTS, name)?
                 .ok_or_else(|| Error::Input(format!("there is no {name}")))?;
@@ -176,13 +212,13 @@ impl Standing {
 
 fn try_reserve(
     transaction: &mut dyn Transaction,
+    standing: &[Standing],
     process: u64,
     row: &Row,
     limits: &[(String, Limit)],
     need: &Need,
     patient: bool,
 ) -> Result<Verdict> {
-    let standing: Vec<Standing> = decode_or_default(transaction.get(STANDING.0, STANDING.1)?)?;
     let standing = standing
         .iter()
         .filter(|budget| budget.admits(row))
@@ -244,24 +280,56 @@ fn crash_row<'a>(row: &Row<'a>, need: &Need, output: i64) -> Row<'a> {
     }
 }
 
-fn release(
+/// Takes a crash row back out of the ledger.
+fn reversal(row: Row) -> Row {
+    Row {
+        status: ledger::REVERSED,
+        usage: row.usage.map(|tokens| -tokens),
+        cost: row.cost.map(|nanos| -nanos),
+        baseline: row.baseline.map(|nanos| -nanos),
+        notes: "its process was only silent, so the booking of the most that it could have cost is reversed",
+        ..row
+    }
+}
+
+/// Gives the accounts that have just reached 80%, or `None` if the hold has ended already.
+fn end_hold(
     transaction: &mut dyn Transaction,
     name: &str,
-    hold: &Hold,
+    spent: Amount,
+    now: Option<f64>,
+) -> Result<Option<Vec<Account>>> {
+    if let Some(record) = transaction.get(HOLDS, name)? {
+        let hold: Hold = rmp_serde::from_slice(&record)?;
+        transaction.set(HOLDS, name, None)?;
+        return charge(transaction, &hold.accounts, hold.amount, spent, now.unwrap_or(hold.row.at)).map(Some);
+    }
+    let Some(record) = transaction.get(BOOKED, name)? else { return Ok(None) };
+    let hold: Hold = rmp_serde::from_slice(&record)?;
+    let now = now.unwrap_or(hold.row.at);
+    transaction.set(BOOKED, name, None)?;
+    transaction.append(ledger::CALLS, &encode(&reversal(hold.row)))?;
+    // Budgets keep the booking: they may have started afresh since, and a refund would then overspend.
+    charge(transaction, &hold.accounts, Amount::default(), spent.plus(hold.amount, -1), now).map(Some)
+}
+
+fn charge(
+    transaction: &mut dyn Transaction,
+    accounts: &[&str],
+    freed: Amount,
     spent: Amount,
     now: f64,
 ) -> Result<Vec<Account>> {
     let mut near_limit = Vec::new();
-    for account_name in &hold.accounts {
+    for account_name in accounts {
         // A budget may have been removed while the call was in flight.
         let Some(record) = transaction.get(ACCOUNTS, account_name)? else { continue };
         let mut account = rolled(Some(record), now)?;
-        (account.held, account.spent) = (account.held.plus(hold.amount, -1), account.spent.plus(spent, 1));
+        (account.held, account.spent) = (account.held.plus(freed, -1), account.spent.plus(spent, 1));
         let warn = account.take_warning();
         save(transaction, &account)?;
         near_limit.extend(warn.then_some(account));
     }
-    transaction.set(HOLDS, name, None)?;
     Ok(near_limit)
 }
 

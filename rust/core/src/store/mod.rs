@@ -8,9 +8,11 @@ pub mod fork;
 mod local_entries;
 mod local_journal;
 mod presence;
+mod valkey;
 
 pub use local_entries::LocalEntries;
 pub use local_journal::LocalJournal;
+pub use valkey::{Server, ValkeyEntries, ValkeyJournal};
 
 use crate::Result;
 use crate::request::Key;
@@ -27,10 +29,17 @@ pub trait Transaction {
     fn append(&mut self, stream: &str, event: &[u8]) -> Result<()>;
 }
 
+/// A change that can outlive its caller.
+pub type Change = Box<dyn FnMut(&mut dyn Transaction) -> Result<()> + Send>;
+
 /// Records and event streams, shared by all who open the same store.
 pub trait Journal: Send + Sync {
     /// Runs `change` atomically. It may be run again if another writer came first.
     fn transact(&self, change: &mut dyn FnMut(&mut dyn Transaction) -> Result<()>) -> Result<()>;
+    /// Like [`Journal::transact`]. If it fails, a store that can come back keeps `change`, and applies it once.
+    fn insist(&self, mut change: Change) -> Result<()> {
+        self.transact(&mut change)
+    }
     /// A record's value.
     fn get(&self, table: &str, name: &str) -> Result<Option<Vec<u8>>>;
     /// Every record of a table.
@@ -43,7 +52,7 @@ pub trait Journal: Send + Sync {
     fn trim(&self, stream: &str, through: u64) -> Result<()>;
     /// An id for this process, which others can test with [`Journal::is_present`].
     fn presence(&self) -> Result<u64>;
-    /// Whether the process with this id still runs.
+    /// Whether the process with this id still runs. Across machines, one that is silent for long counts as gone.
     fn is_present(&self, id: u64) -> Result<bool>;
 }
 

@@ -1,0 +1,78 @@
+"""A real Valkey or Redis server of the test's own, and a link to it that can fail."""
+
+import shutil
+import socket
+import socketserver
+import subprocess
+import threading
+import time
+from contextlib import suppress
+
+PROGRAM = shutil.which("valkey-server") or shutil.which("redis-server")
+PASSWORD = "hunter-two"
+
+
+def eventually(condition):
+    deadline = time.monotonic() + 60
+    while not (result := condition()):
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+    return result
+
+
+class ValkeyServer:
+    def __init__(self, folder):
+        with socket.create_server(("127.0.0.1", 0)) as free:
+            self.port = free.getsockname()[1]
+        self._folder = folder
+        self.start()
+
+    def url(self, port=None, **options):
+        query = "&".join(f"{name}={value}" for name, value in options.items())
+        return f"valkey://:{PASSWORD}@127.0.0.1:{port or self.port}/0?{query}"
+
+    def start(self):
+        log = self._folder / "log"
+        log.write_text("")
+        settings = f"--bind 127.0.0.1 --port {self.port} --requirepass {PASSWORD} --appendonly yes --appendfsync always"
+        self.process = subprocess.Popen([PROGRAM, *settings.split(), "--logfile", log], cwd=self._folder)
+        eventually(lambda: "Ready to accept" in log.read_text() or self.process.poll() is not None)
+        assert self.process.poll() is None, log.read_text()
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+
+    def command(self, line):
+        with socket.create_connection(("127.0.0.1", self.port), 10) as connection:
+            connection.sendall(f"AUTH {PASSWORD}\r\n{line}\r\nQUIT\r\n".encode())
+            assert b"".join(iter(lambda: connection.recv(999), b"")) == b"+OK\r\n" * 3
+
+
+class LossyLink(socketserver.ThreadingTCPServer):
+    """Passes requests on. While `losses` lasts, one that holds `marker` is carried out but not answered."""
+
+    daemon_threads = True
+
+    def __init__(self, port, marker):
+        super().__init__(("127.0.0.1", 0), _Relay)
+        self.target, self.marker, self.losses = port, marker, 0
+        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
+
+
+class _Relay(socketserver.BaseRequestHandler):
+    def handle(self):
+        link, self.is_cut = self.server, False
+        with suppress(OSError), socket.create_connection(("127.0.0.1", link.target)) as server:
+            threading.Thread(target=self._pass_replies, args=(server,), daemon=True).start()
+            while request := self.request.recv(65536):
+                if link.losses and link.marker in request:
+                    link.losses, self.is_cut = max(link.losses - 1, 0), True
+                server.sendall(request)
+            server.shutdown(socket.SHUT_RDWR)
+
+    def _pass_replies(self, server):
+        with suppress(OSError):
+            while (reply := server.recv(65536)) and not self.is_cut:
+                self.request.sendall(reply)
+            self.request.shutdown(socket.SHUT_RDWR)
