@@ -170,3 +170,54 @@ def test_streams_small_registries_and_unreadable_ones_go_out_whole(upstream, cli
     assert [received.json["tools"] for received in upstream.received] == [TOOLS, TOOLS[:5], TOOLS * 2]
     with pytest.raises(messor.InputError, match="max_tools"):
         messor.wrap(upstream.openai(), max_tools=0)
+
+
+FLAT = [{"type": "function", **entry["function"]} for entry in TOOLS]
+CLAUDES = [
+    {"name": entry["name"], "description": entry["description"], "input_schema": entry["parameters"]}
+    for entry in FLAT
+]
+
+
+def test_the_finder_is_not_offered_where_its_call_could_reach_the_caller(upstream, client):
+    ask(client, messages=WEATHER, tools=TOOLS, n=2)
+    client.responses.create(model="model-o", input=WEATHER, tools=FLAT, background=True)
+    assert [received.json["tools"] for received in upstream.received] == [TOOLS, FLAT]
+
+
+def test_a_call_to_the_finder_in_an_unknown_shape_gets_every_tool(upstream, client):
+    message = calls("messor_find_tools") | {"content": [{"type": "text", "text": "Let me look"}]}
+    upstream.script.append(lambda received: upstream.default(received, message=message))
+    assert ask(client, messages=WEATHER, tools=TOOLS).choices[0].message.tool_calls is None
+    assert upstream.received[1].json["tools"] == TOOLS
+
+
+def test_a_list_with_a_search_of_its_own_gets_no_second_one(upstream, client):
+    lists = [
+        [*TOOLS, tool("messor_find_tools")],
+        [*CLAUDES, {"type": "tool_search_tool_bm25_20251119", "name": "tool_search_tool_bm25"}],
+        [*FLAT, {"type": "tool_search"}],
+    ]
+    ask(client, messages=WEATHER, tools=lists[0])
+    claude = messor.wrap(upstream.anthropic(), max_tools=5)
+    ask_claude(claude, model="claude-sonnet-4-6", messages=WEATHER, tools=lists[1])
+    client.responses.create(model="gpt-5.4", input=WEATHER, tools=lists[2])
+    assert [without_markers(received.json["tools"]) for received in upstream.received] == lists
+
+
+def test_a_tool_that_a_later_turn_forces_is_not_left_deferred(upstream):
+    claude = messor.wrap(upstream.anthropic(), max_tools=3)
+    later = [*WEATHER, {"role": "assistant", "content": "Rain"}, {"role": "user", "content": "Pay me"}]
+    for messages, choice in ((WEATHER, {"type": "auto"}), (later, {"type": "tool", "name": "file_refund"})):
+        ask_claude(claude, model="claude-sonnet-4-6", messages=messages, tools=CLAUDES, tool_choice=choice)
+    assert [received.json["tools"][1].get("defer_loading") for received in upstream.received] == [True, None]
+
+
+@pytest.mark.parametrize("model", ["model-a", "claude-sonnet-4-6"])
+@pytest.mark.parametrize("prompt_tokens", [600, 40_000])
+def test_no_more_is_claimed_than_the_whole_registry_could_cost(upstream, rows, model, prompt_tokens):
+    upstream.always(usage=(prompt_tokens, 10))
+    ask_claude(messor.wrap(upstream.anthropic(), max_tools=3), model=model, messages=WEATHER, tools=CLAUDES)
+    (row,) = rows()
+    nanos_per_token = {"model-a": 2000, "claude-sonnet-4-6": 3000}[model]
+    assert 0 < row.baseline - row.cost <= len(str(CLAUDES)) / 4 * nanos_per_token

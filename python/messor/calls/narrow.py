@@ -12,6 +12,7 @@ from messor.calls.apis.content import content_of
 from messor.calls.call import Call
 from messor.calls.engine import Card, Engine
 from messor.calls.memory import Memory
+from messor.calls.meter import BYTES_PER_TOKEN
 from messor.calls.steps import Answer, Steps
 from messor.errors import InputError
 from messor.spend.usage import Usage
@@ -56,9 +57,11 @@ class Narrow:
         if called and called[-1] not in selection.learned:
             registry.index.observe(call.request.latest_user_text(), called[-1])
             selection.learned.append(called[-1])
-        if selection.kept is not None and not defers:
-            # Only Messor can answer the model's request for more tools, and it cannot take a stream back.
-            selection.kept = None if call.options.streamed else sorted(needed.union(selection.kept))
+        if selection.kept is not None and defers:
+            # The provider loads what the model searches for, but not what the caller forces.
+            selection.kept = sorted(_named_by_caller(call, registry).union(selection.kept))
+        elif selection.kept is not None:
+            selection.kept = sorted(needed.union(selection.kept)) if _can_send_again(call) else None
 
         for attempt in range(_MAX_REQUESTS_FOR_MORE + 1):
             self._memory.keep(turns, selection, call.at)
@@ -86,7 +89,7 @@ class Narrow:
             try:
                 store = self._engine.store
                 registry = Registry(raw, call.api.name, None if store.server else store.home)
-                is_large = len(registry.index.tools) > self._max_tools and not registry.is_deferred_already
+                is_large = len(registry.index.tools) > self._max_tools and not registry.is_narrowed_already
                 self._registries[key] = registry if is_large else None
             except (InputError, DecodeError):
                 self._registries[key] = None
@@ -141,10 +144,20 @@ def _named_by_caller(call: Call, registry: Registry) -> set[str]:
     return {name for name in registry.index.tools if json.encode(name) in choice} if b"{" in choice else set()
 
 
+def _can_send_again(call: Call) -> bool:
+    """Only Messor can answer a request for more tools, so it must read the one answer before the caller does."""
+    options = call.options
+    return not options.streamed and options.choices == 1 and call.request.field("background") != b"true"
+
+
 def _request_for_more(call: Call, answer: Answer) -> str | None:
     body, content = answer.reply.body or b"", content_of(call.api)
-    draft = content.draft(body) if content and FINDER.encode() in body else None
-    needs = [arguments for name, arguments in (draft.tool_calls if draft else ()) if name == FINDER]
+    if answer.reply.status != 200 or content is None or FINDER.encode() not in body:
+        return None
+    if (draft := content.draft(body)) is None:
+        # It may be asking, in a shape that is not known here.
+        return ""
+    needs = [arguments for name, arguments in draft.tool_calls if name == FINDER]
     return (
         " ".join(str(need.get("need", "") if isinstance(need, dict) else need) for need in needs)
         if needs
@@ -154,7 +167,11 @@ def _request_for_more(call: Call, answer: Answer) -> str | None:
 
 def _baseline(whole: Call, sent: Call, card: Card, warm: bool, usage: Usage, cost: int | None) -> int | None:
     """Adds the tools that were left out, at the rate that they would have been billed at."""
-    left_out = round(usage.prompt * (whole.request.prompt_bytes / max(sent.request.prompt_bytes, 1) - 1))
+    left_out_bytes = whole.request.prompt_bytes - sent.request.prompt_bytes
+    # Pictures and the provider's own preamble are tokens without bytes, which would inflate the ratio.
+    left_out = min(
+        usage.prompt * left_out_bytes // max(sent.request.prompt_bytes, 1), left_out_bytes // BYTES_PER_TOKEN
+    )
     is_cached = (
         warm and card.rules is not None and (card.rules.style != "markers" or whole.request.markers > 0)
     )

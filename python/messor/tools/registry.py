@@ -27,7 +27,10 @@ class Registry:
         self._entries: list[dict[str, Any]] = json.decode(raw, type=list[dict[str, Any]])
         self.index = ToolIndex(self._entries, home=home)
         self._names = {id(tool.definition): name for name, tool in self.index.tools.items()}
-        self.is_deferred_already = any(entry.get("defer_loading") for entry in self._entries)
+        self.is_narrowed_already = FINDER in self.index.tools or any(
+            entry.get("defer_loading") or str(entry.get("type")).startswith("tool_search")
+            for entry in self._entries
+        )
         # A marked tool cannot be deferred, and one that the provider defines has no schema to save.
         self.fixed = {
             name
