@@ -9,6 +9,7 @@ from typing import Any
 from msgspec import Struct, json, structs
 
 from messor import _core
+from messor.bounded import Recent
 from messor.calls.call import Call
 from messor.calls.engine import Card, Engine
 from messor.calls.memory import Memory
@@ -19,6 +20,8 @@ from messor.spend.usage import Usage
 from messor.trails.steps import step_of
 from messor.trails.trails import Found, Trails
 
+# A draft needs the whole history, and a service may never be told how its runs ended.
+MAX_HISTORIES = 256
 _FENCED = re.compile(r"```\w*\n(.*?)```", re.DOTALL)
 
 
@@ -32,6 +35,7 @@ class Attach:
     def __init__(self, engine: Engine, trails: Trails, send: Callable[[Call], Steps[Answer]]) -> None:
         self._engine, self._trails, self._send = engine, trails, send
         self._memory = Memory(engine.store, "trails")
+        self._histories: Recent[object, _core.Request] = Recent(MAX_HISTORIES)
 
     def answer(self, call: Call) -> Steps[Answer]:
         turns = self._memory.keys(call)
@@ -69,8 +73,11 @@ class Attach:
         return next((trail for trail in found if trail.risk != "high"), None)
 
     def _await_outcome(self, call: Call, attached: list[_Attached]) -> None:
-        conversation = hash(("trails", call.request.task_text()))
-        call.scope.await_outcome(partial(self._draft, call.request), once=conversation, renews=True)
+        if not call.scope.visits:
+            return
+        conversation = hash(("trails", call.scope.visit_ids, call.request.task_text()))
+        self._histories[conversation] = call.request
+        call.scope.await_outcome(partial(self._draft, conversation), once=conversation, renews=True)
         for item in attached:
             call.scope.await_outcome(partial(self._report, item.trail_id), once=item.trail_id)
 
@@ -79,7 +86,9 @@ class Attach:
         with suppress(InputError):
             self._trails.report(trail_id, score >= 0.5)
 
-    def _draft(self, request: _core.Request, score: float) -> None:
+    def _draft(self, conversation: int, score: float) -> None:
+        if (request := self._histories.pop(conversation, None)) is None:
+            return
         steps = (
             step_of(_arguments(json.decode(call)), _as_log(output)) for call, output in request.exchanges()
         )

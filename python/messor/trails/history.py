@@ -8,8 +8,15 @@ from messor import _core
 from messor.trails.compose import Json, compose
 
 _LOOKS_ONLY = re.compile(
-    r"\s*(?:cd [^&;|]+&&\s*)?(?:ls|cat|head|tail|grep|rg|find|pwd|which|wc|nl|tree|env|file|stat|sed -n|echo|cd"
-    r"|git (?:status|diff|log|show)|\S+ (?:--version|--help|list|show))\b(?:[^>;&|]|\|\s*(?:head|tail|grep|wc|sort|sed -n)|2>&1)*\Z"
+    r"(?:cd [^&;|\n]+&&\s*)?(?:ls|cat|head|tail|grep|rg|pwd|which|wc|nl|tree|file|stat|sed -n|echo|cd"
+    r"|find(?!.* -(?:delete|exec))|env(?= *(?:\||\Z))|git (?:status|diff|log|show)|\S+ (?:--version|--help|list|show))"
+    r"(?![\w.-])(?:[^>;&|\n]|\|\s*(?:head|tail|grep|wc|sort|sed -n)|2>&1)*\Z"
+)
+# Any value in these may be a secret, whether or not it looks like one.
+_HOLDS_SECRETS = re.compile(
+    r"(?:^|/)(?:\.env[^/]*|\.(?:pgpass|netrc|npmrc|pypirc|htpasswd|git-credentials)|id_(?:rsa|ecdsa|ed25519)"
+    r"|(?:credentials|secrets?)(?:\.(?:json|toml|ya?ml))?)$|\.(?:env|pem|key|tfvars)$",
+    re.IGNORECASE,
 )
 _MAX_ACTIONS, _MAX_DEAD_ENDS, _MAX_PATCHES = 20, 10, 6
 
@@ -40,7 +47,7 @@ def solved_errors(steps: Iterable[Step]) -> list[Json]:
     trails = []
     for step in steps:
         command = " ".join(step.action.split())
-        if step.path is None and _LOOKS_ONLY.match(command[:2000]):
+        if step.path is None and _LOOKS_ONLY.match(step.action.strip()[:2000]):
             continue
         error = (
             None if step.path or step.failed is False else _core.find_error(step.output, step.failed is True)
@@ -71,10 +78,14 @@ def _trail(check: str, solved: _Open) -> Json:
         solved.log,
         [f"Edit {_file_name(step)}." for step in edits] + ["Run the commands below."] * bool(commands),
         commands=commands,
-        patches={_file_name(step): _short(step.action, 3000) or "(not recorded)" for step in edits},
+        patches={_file_name(step): _patch(step) or "(not recorded)" for step in edits},
         dead_ends=dict(list(solved.dead_ends.items())[-_MAX_DEAD_ENDS:]),
         check=_short(check, 2000),
     )
+
+
+def _patch(edit: Step) -> str:
+    return "" if _HOLDS_SECRETS.search(_file_name(edit)) else _short(edit.action, 3000)
 
 
 def _describe(step: Step) -> str:

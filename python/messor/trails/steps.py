@@ -5,6 +5,7 @@ import shlex
 from collections.abc import Mapping
 from typing import Any
 
+from messor import _core
 from messor.trails.history import Step
 
 _COMMAND_KEYS = ("command", "cmd", "script")
@@ -21,7 +22,8 @@ def step_of(arguments: Mapping[str, Any], output: str, failed: bool | None = Non
     if isinstance(path, str):
         if not isinstance(new, str):
             return None
-        old = str(_first(arguments, _OLD_KEYS) or "")
+        # A secret that spans lines is no longer recognised once each line has its sign.
+        old, new = _core.redact(str(_first(arguments, _OLD_KEYS) or "")), _core.redact(new)
         diff = [f"-{line}" for line in old.splitlines()] + [f"+{line}" for line in new.splitlines()]
         return Step("\n".join(diff), failed=failed, path=path)
     command = _first(arguments, _COMMAND_KEYS)

@@ -1,0 +1,82 @@
+import json
+
+import messor
+import pytest
+from calling import ask
+from messor.calls import attach
+
+MISSING = "Traceback (most recent call last):\nModuleNotFoundError: No module named '{}'"
+PRIVATE_KEY = (
+    "-----BEGIN RSA PRIVATE KEY-----\n" + "MIIEowIBAAKCAQEA" * 4 + "\nzebra77\n-----END RSA PRIVATE KEY-----"
+)
+
+
+@pytest.fixture
+def solve(upstream):
+    """Sends a history in which `check` fails, `fix` is done and `check` passes."""
+    client = messor.wrap(upstream.openai(), trails=True)
+
+    def send(fix, check="pytest", module="yaml"):
+        history = [{"role": "user", "content": f"Get {module} working"}]
+        for arguments, output in (
+            ({"command": check}, MISSING.format(module)),
+            (fix, "ok"),
+            ({"command": check}, "1 passed"),
+        ):
+            function = {"name": "act", "arguments": json.dumps(arguments)}
+            history += [
+                {"role": "assistant", "tool_calls": [{"id": "c", "type": "function", "function": function}]},
+                {"role": "tool", "tool_call_id": "c", "content": output},
+            ]
+        ask(client, messages=history)
+
+    return send
+
+
+def drafts_after(*sends):
+    with messor.run("job") as run:
+        for send in sends:
+            send()
+        run.outcome(True)
+    return list(messor.Trails().drafts().values())
+
+
+@pytest.mark.parametrize(
+    ("check", "fix", "is_fix"),
+    [
+        ("env CI=1 pytest", "pip install pyyaml", True),
+        ("pytest", "tree-sitter generate", True),
+        ("pytest", "find . -name '*.pyc' -delete", True),
+        ("pytest", "cd app\npip install pyyaml", True),
+        ("pytest", "env | grep PATH", False),
+        ("pytest", "cd app && find . -name '*.py'\n", False),
+    ],
+)
+def test_only_a_command_that_changes_nothing_is_left_out(solve, check, fix, is_fix):
+    assert len(drafts_after(lambda: solve({"command": fix}, check))) == is_fix
+
+
+@pytest.mark.parametrize(
+    ("path", "content"),
+    [
+        ("app/.env.local", "PAYMENTS=zebra77"),
+        ("/home/me/.pgpass", "db:5432:app:me:zebra77"),
+        ("config/secrets.yml", "payments: zebra77"),
+        ("notes.txt", PRIVATE_KEY),
+    ],
+)
+def test_a_secret_written_to_a_file_stays_out_of_the_draft(solve, path, content):
+    (draft,) = drafts_after(lambda: solve({"path": path, "content": content}))
+    assert "zebra77" not in str(draft)
+    assert path.rpartition("/")[2] in str(draft)
+
+
+def test_only_the_latest_histories_wait_for_an_outcome(monkeypatch, request):
+    monkeypatch.setattr(attach, "MAX_HISTORIES", 2)
+    solve = request.getfixturevalue("solve")
+    sends = [
+        lambda name=name: solve({"command": f"pip install {name}"}, module=name)
+        for name in ("flask", "numpy", "attrs")
+    ]
+    drafts = str(drafts_after(*sends))
+    assert [name in drafts for name in ("flask", "numpy", "attrs")] == [False, True, True]
