@@ -220,3 +220,33 @@ def test_a_stop_lets_calls_finish_and_spans_are_exported(serve, upstream, monkey
         "/v1/traces",
         True,
     )
+
+
+@pytest.mark.parametrize(("spent", "stated_later"), [("usd", "tokens"), ("tokens", "usd")])
+def test_stating_one_budget_does_not_lift_the_other(serve, upstream, spent, stated_later):
+    service = serve()
+    for kind, amount in ((spent, "0"), (stated_later, "100000")):
+        with pytest.raises(openai.RateLimitError):
+            ask(gpt(service, x_messor_run="job", **{f"x_messor_budget_{kind}": amount}), max_tokens=10)
+    assert not upstream.received
+
+
+def test_a_caller_whose_own_key_is_in_the_query_is_not_given_the_services(serve, upstream, cli, monkeypatch):
+    monkeypatch.setenv("GEMINI_API_KEY", "key-of-the-service")
+    headers = {"x-messor-key": cli("keys", "add", "red").strip()}
+    url = f"{serve().url}/v1beta/models/model-o:generateContent"
+    for query in ("?key=own-key", ""):
+        httpx2.post(url + query, headers=headers, json={"contents": [{"parts": [{"text": "Hi"}]}]})
+    assert ["key-of-the-service" in str(received) for received in upstream.received] == [False, True]
+
+
+def test_a_models_own_key_must_name_its_server(serve, upstream, home, monkeypatch):
+    monkeypatch.setenv("POOL_KEY", "key-of-the-pool")
+    home.mkdir(mode=0o700)
+    settings = '[pools.auto]\nmodels = ["gpt-4o"]\n[models.gpt-4o]\napi_key_env = "POOL_KEY"\n'
+    (home / "messor.toml").write_text(settings)
+    with pytest.raises(AssertionError, match="needs a base_url"):
+        serve()
+    (home / "messor.toml").write_text(f'{settings}base_url = "{upstream.url}/v1"\n')
+    ask(gpt(serve()), model="messor/auto")
+    assert upstream.received[0].headers["authorization"] == "Bearer key-of-the-pool"

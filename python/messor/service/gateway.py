@@ -14,6 +14,7 @@ from messor.calls.engine import Engine
 from messor.calls.pipeline import Pipeline
 from messor.calls.steps import Answer, drive
 from messor.calls.stream import Tap
+from messor.errors import InputError
 from messor.money import to_usd
 from messor.service import keys
 from messor.service.access import CREDENTIAL_HEADERS
@@ -49,6 +50,12 @@ _FREE_ENDPOINTS = re.compile(
 
 class Gateway:
     def __init__(self, engine: Engine, runs: Runs, telemetry: Telemetry) -> None:
+        for name, model in engine.settings["models"].items():
+            # A routed call goes to the provider whose API the caller speaks, and would take the key along.
+            if model.get("api_key_env") and not model.get("base_url"):
+                raise InputError(
+                    f"model {name!r} needs a base_url beside its api_key_env, or its key could reach another provider"
+                )
         self._engine, self._runs, self._telemetry = engine, runs, telemetry
         self._upstreams = {
             name: Upstream(name, engine.settings) for name in ("openai", "anthropic", "gemini")
@@ -108,8 +115,11 @@ def _forwarded(exchange: Exchange, upstream: Upstream) -> tuple[list[tuple[bytes
     query, has_own_key = exchange.scope.query_string, True
     if exchange.key:
         kept = [(name, value) for name, value in kept if keys.PREFIX not in value]
-        query = urlencode({name: value for name, value in exchange.query.items() if keys.PREFIX not in value})
-        has_own_key = any(name in CREDENTIAL_HEADERS for name, _ in kept)
+        fields = {name: value for name, value in exchange.query.items() if keys.PREFIX not in value}
+        query = urlencode(fields)
+        has_own_key = any(name in CREDENTIAL_HEADERS for name, _ in kept) or (
+            upstream.name == "gemini" and "key" in fields
+        )
     headers = [
         (name.encode(), value.encode()) for name, value in kept if has_own_key or name not in _ACCOUNT_HEADERS
     ]

@@ -17,10 +17,16 @@ class Outcome(Struct):
     score: bool | Annotated[float, Meta(ge=0, le=1)]
 
 
+class _Open(Struct):
+    scope: Scope
+    usd: float | None = None
+    tokens: float | None = None
+
+
 class Runs:
     def __init__(self, store: Store, base: Scope) -> None:
         self._store, self._base = store, base
-        self._open: Recent[tuple[str, str], Scope] = Recent()
+        self._open: Recent[tuple[str, str], _Open] = Recent()
 
     def scope_of(self, exchange: Exchange) -> Scope:
         get = exchange.headers.get
@@ -32,11 +38,12 @@ class Runs:
             scope = self._root(exchange)
         else:
             place = (exchange.key.name if exchange.key else "", name)
-            scope = self._open.get(place) or self._root(exchange).with_run(name, None, None)
-            # A run keeps its budget on later calls that do not state it.
-            scope = self._open[place] = (
-                scope if usd is None and tokens is None else scope.with_budget(usd, tokens)
-            )
+            run = self._open.get(place) or _Open(self._root(exchange).with_run(name, None, None))
+            if usd is not None or tokens is not None:
+                # A run keeps each of its budgets on later calls that do not state it.
+                usd, tokens = run.usd if usd is None else usd, run.tokens if tokens is None else tokens
+                run = _Open(run.scope.with_budget(usd, tokens), usd, tokens)
+            self._open[place], scope = run, run.scope
         if task_type := get("x-messor-task-type"):
             scope = structs.replace(scope, task_type=task_type[:128])
         if tool := get("x-messor-tool") or get("x-claude-code-agent-id"):
@@ -52,7 +59,7 @@ class Runs:
         """Say how a run went. The router, the cache and trails learn from it."""
         outcome = await exchange.decoded(Outcome)
         known = self._open.get((exchange.key.name if exchange.key else "", outcome.run))
-        scope = known or self._root(exchange).with_run(outcome.run, None, None)
+        scope = known.scope if known else self._root(exchange).with_run(outcome.run, None, None)
         ledger.record_outcome(self._store, scope.run, float(outcome.score))
         scope.visits[-1].teach(float(outcome.score))
         scope.visits[-1].repeats.clear()
