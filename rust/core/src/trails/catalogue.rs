@@ -25,6 +25,7 @@ pub(super) struct Catalogue {
     changes: u64,
     index: Index,
     ids: Vec<u128>,
+    sketches: Vec<u128>,
     /// Each trail's document, and the number of its latest change.
     places: FxHashMap<u128, (DocumentId, u64)>,
     activity: BTreeMap<u64, u128>,
@@ -59,9 +60,15 @@ impl Catalogue {
         self.places.len()
     }
 
+    /// The best hits, less those that cannot have the same cause, since reading a trail is slow.
     pub fn nearest(&self, signature: &Signature, count: usize) -> Vec<String> {
-        let hits = self.index.top(&Query::new(&terms(signature), |_| 1.0), &Scoring::default(), count);
-        hits.iter().map(|hit| name(self.ids[hit.document as usize])).collect()
+        let terms = terms(signature);
+        let hits = self.index.top(&Query::new(&terms, |_| 1.0), &Scoring::default(), count);
+        let own = sketch(bytemuck::cast_slice(&terms));
+        let is_nested =
+            |&document: &usize| [own, self.sketches[document]].contains(&(own & self.sketches[document]));
+        let documents = hits.iter().map(|hit| hit.document as usize).filter(is_nested);
+        documents.map(|document| name(self.ids[document])).collect()
     }
 
     /// Trails with the numbers of their latest changes, latest first, from before change `before`.
@@ -79,6 +86,7 @@ impl Catalogue {
                 let mut document = Document::default();
                 document.add(bytemuck::cast_slice(&terms), 1.0);
                 self.ids.push(id);
+                self.sketches.push(sketch(&terms));
                 self.index.add(&document)
             }
             (Change::Removed(_), Some((document, _))) => {
@@ -94,6 +102,11 @@ impl Catalogue {
 
 fn terms(signature: &Signature) -> Vec<Term> {
     signature.terms().map(|term| Term::new(TermKind::Stem, term)).collect()
+}
+
+/// A bit for each term. If one error has all the terms of another, it has all its bits too.
+fn sketch(terms: &[u64]) -> u128 {
+    terms.iter().fold(0, |bits, term| bits | 1 << (term.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 57))
 }
 
 fn number(id: &str) -> u128 {
