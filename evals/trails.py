@@ -11,6 +11,7 @@ import os
 import statistics
 import sys
 import tempfile
+import time
 from collections import Counter, defaultdict
 from hashlib import sha256
 from importlib.util import find_spec
@@ -108,8 +109,13 @@ def protocol_keys(lines: list[str]) -> None:
         return
     from myrmo import fingerprint2
 
-    equal = sum(_core.protocol_key(line) == fingerprint2(line) for line in lines)
-    print(f"fp2 equals myrmo's: {share(equal, len(lines))}")
+    keys, seconds = [], []
+    for key in (_core.protocol_key, fingerprint2):
+        started = time.process_time()
+        keys.append(list(map(key, lines)))
+        seconds.append(time.process_time() - started)
+    equal = sum(ours == theirs for ours, theirs in zip(*keys, strict=True))
+    print(f"fp2 equals myrmo's: {share(equal, len(lines))}, {seconds[1] / seconds[0]:.1f} times as fast")
 
 
 def main(folder: Path) -> None:
