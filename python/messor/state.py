@@ -23,6 +23,7 @@ DEFAULTS = {
     "prompt_cache": True,
     "max_tools": None,
     "max_repeats": 0,
+    "hook_context_tokens": 1000,
     "trails": False,
     "trail_requests_per_minute": 120,
     "trail_writes_per_hour": 30,

@@ -38,6 +38,10 @@ def _dispatch(arguments: list[str]) -> int:
 
         if (status := check_plainly(arguments[2:])) is not None:
             return status
+    if arguments[:1] == ["hook"] and not {"-h", "--help"} & set(arguments):
+        from messor.cli.hook import answer
+
+        return answer(arguments[1:])
     from messor.cli.parser import run
 
     return run(arguments)

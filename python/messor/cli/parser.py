@@ -36,6 +36,10 @@ COMMANDS = {
     "models": "show the models' health and outcomes, and find local ones",
     "bench": "measure what routing saves, offline",
     "hydrate": "print the code that a question, a symbol or a stack trace is about",
+    "hook": "answer one event of a coding agent, read from standard input",
+    "mcp": "serve code, trails, plans and spend to an agent over MCP",
+    "install": "add Messor to Claude Code, Codex or Gemini CLI",
+    "doctor": "check the set-up, and say how to fix it",
     "completion": "print a script for shell completion",
 }
 

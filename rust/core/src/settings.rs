@@ -32,6 +32,7 @@ struct Settings {
     prompt_cache: Option<bool>,
     max_tools: Option<std::num::NonZeroU32>,
     max_repeats: Option<u32>,
+    hook_context_tokens: Option<u32>,
     trails: Option<bool>,
     trails_url: Option<String>,
     trail_requests_per_minute: Option<u32>,

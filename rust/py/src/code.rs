@@ -28,6 +28,10 @@ impl Repository {
         Self { root, home, opened: Mutex::new(None) }
     }
 
+    fn is_saved(&self) -> bool {
+        code::Repository::is_saved(&self.root, &self.home)
+    }
+
     fn search<'py>(
         &self,
         query: &Bound<'py, PyString>,

@@ -4,6 +4,7 @@
 
 mod boundary;
 mod code;
+mod hooks;
 mod plans;
 mod prompt_cache;
 mod request;
@@ -17,6 +18,8 @@ mod trails;
 mod _core {
     #[pymodule_export]
     use crate::code::Repository;
+    #[pymodule_export]
+    use crate::hooks::{digest, from_json, repeat_streak, to_json};
     #[pymodule_export]
     use crate::plans::Plans;
     #[pymodule_export]

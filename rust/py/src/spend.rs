@@ -77,6 +77,14 @@ impl Budgets {
         self.0.saw_standing()
     }
 
+    fn covering<'py>(&self, py: Python<'py>, run: &str, now: f64) -> Data<'py> {
+        to_python(py, &detached(py, || self.0.covering(run, now))?)
+    }
+
+    fn charge(&self, py: Python, run: &str, nanos: i64, tokens: i64, now: f64) -> PyResult<()> {
+        detached(py, || self.0.charge(run, Amount { nanos, tokens }, now))
+    }
+
     fn define(&self, py: Python, name: &str, budget: &Bound<PyAny>) -> PyResult<()> {
         let budget: Option<Standing> = from_python(budget)?;
         detached(py, || self.0.define(name, budget.as_ref()))

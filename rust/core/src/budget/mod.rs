@@ -163,6 +163,32 @@ impl Budgets {
         Ok(standing)
     }
 
+    /// The accounts of the standing budgets that cover a run.
+    pub fn covering(&self, run: &str, now: f64) -> Result<Vec<Account>> {
+        let accounts = self.names_covering(run)?.into_iter();
+        accounts.filter_map(|name| self.account(&name, now).transpose()).collect()
+    }
+
+    /// Counts what a run has already spent outside Messor. It has no hold, and may pass the limit.
+    pub fn charge(&self, run: &str, spent: Amount, now: f64) -> Result<()> {
+        let names = self.names_covering(run)?;
+        self.journal.update(|transaction| {
+            for name in &names {
+                let Some(record) = transaction.get(ACCOUNTS, name)? else { continue };
+                let mut account = rolled(Some(record), now)?;
+                account.spent = account.spent.plus(spent, 1);
+                save(transaction, &account)?;
+            }
+            Ok(())
+        })
+    }
+
+    fn names_covering(&self, run: &str) -> Result<Vec<String>> {
+        let row = Row { run, ..Row::default() };
+        let covering = self.standing()?.into_iter().filter(|budget| budget.admits(&row));
+        Ok(covering.map(|budget| standing_account(&budget.name)).collect())
+    }
+
     /// Sets or removes a standing budget. Changing one keeps what it has spent.
     pub fn define(&self, name: &str, budget: Option<&Standing>) -> Result<()> {
         self.journal.update(|transaction| {

@@ -66,6 +66,11 @@ impl Repository {
         Ok(Self { root, state, tree, graph, analyzer, unsaved_work, is_on_disk, warnings })
     }
 
+    /// Whether `root` has an index on disk, so that a query need not read every file.
+    pub fn is_saved(root: &Path, state: &Path) -> bool {
+        root.canonicalize().is_ok_and(|root| index_file::location(&root, state).exists())
+    }
+
     /// The code for a question, a bug report or a stack trace. A defined name gets [`Self::symbol`].
     pub fn search(&mut self, query: &str, budget_tokens: usize, progress: Progress) -> Result<Answer> {
         self.refresh(progress)?;

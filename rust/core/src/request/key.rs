@@ -77,7 +77,8 @@ impl Request {
     }
 }
 
-pub(super) fn digest<'a>(pieces: impl Iterator<Item = &'a [u8]>) -> Key {
+/// A key for a sequence of byte strings.
+pub fn digest<'a>(pieces: impl Iterator<Item = &'a [u8]>) -> Key {
     let mut hasher = Sha256::new();
     for piece in pieces {
         hasher.update((piece.len() as u32).to_le_bytes());

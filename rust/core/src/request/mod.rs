@@ -13,7 +13,7 @@ mod scan;
 
 pub use edit::Edits;
 pub use exchanges::Exchange;
-pub use key::{Key, caller_scope};
+pub use key::{Key, caller_scope, digest};
 pub use repeats::Repeats;
 
 use crate::json::Span;

@@ -1,0 +1,120 @@
+"""What Messor does at each moment of an agent's conversation.
+
+It runs before and after every tool, so whatever only some events need is imported where it is used.
+"""
+
+from __future__ import annotations
+
+import os
+import time
+
+from messor import _core, state
+from messor.agents.session import Memory, Notes, short_hash
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from messor.agents.events import Event, Json
+
+_MAX_CALLS = 256
+# Words for the user, which differ between two makings of the same call.
+_REMARKS = ("description", "justification")
+_VOLATILE_LINES = ("Wall time:", "Chunk ID:", "Process Group PGID:")
+
+
+class Hook:
+    def __init__(self, event: Event) -> None:
+        # Settings are the project's, wherever the agent starts its hooks.
+        if os.path.isdir(event.text("cwd")):
+            os.chdir(event.text("cwd"))
+        self._event = event
+        self._store, self._settings = state.load()
+        self._notes = Notes(self._store.home)
+        self._memory = Memory(self._notes, f"{event.run} {event.text('agent_id')}")
+
+    def start(self) -> None:
+        from messor.agents.context import prepare_index
+
+        with self._memory as memory:
+            memory.model = self._event.text("model")[:200] or memory.model
+            if self._event.text("source") in ("clear", "compact"):
+                memory.shown, memory.carried_tokens = [], 0
+        self._notes.erase_expired()
+        if self._settings["hook_context_tokens"]:
+            prepare_index(self._store.home, self._notes)
+
+    def prompt(self) -> Json | None:
+        from messor.agents.context import code_for
+
+        if refusal := self._over_budget():
+            return refusal
+        budget = self._settings["hook_context_tokens"]
+        code = budget and code_for(self._event.text("prompt"), budget, self._store.home, self._notes)
+        with self._memory as memory:
+            # The user may well ask for the same thing again.
+            memory.calls = []
+            memory.note_model_call()
+            return self._event.add_context(code) if code and memory.show(short_hash(code), code) else None
+
+    def before_tool(self) -> Json | None:
+        return self._over_budget() or self._in_loop()
+
+    def after_tool(self) -> Json | None:
+        from messor.agents.errors import follow
+
+        with self._memory as memory:
+            memory.note_model_call()
+            if self._settings["max_repeats"]:
+                memory.calls = [*memory.calls[1 - _MAX_CALLS :], self._call_hash() + self._result_hash()]
+            trail = follow(self._event, memory, self._store)
+        return self._event.add_context(trail) if trail else None
+
+    def turn_end(self) -> Json | None:
+        """Its only answer is a line for the user: anything else here would buy another model turn."""
+        self._over_budget()
+        with self._memory as memory:
+            memory.model = self._event.text("model")[:200] or memory.model
+            if not memory.steps and not any(memory.unbooked_tokens.values()):
+                return None
+            from messor.agents.turn import finish
+
+            drafts = finish(self._event, memory, self._store, self._settings)
+        if not drafts or self._settings["publish_drafts"]:
+            return None
+        return {"systemMessage": "Messor drafted a trail from a solved error. See `messor trails drafts`."}
+
+    def end(self) -> None:
+        self.turn_end()
+
+    def _over_budget(self) -> Json | None:
+        from messor.spend import budgets
+
+        if not self._store.server and not budgets.any_standing(self._store):
+            return None
+        for account in self._store.budgets.covering(self._event.run, time.time()):
+            if not budgets.fits(account, 0, 0):
+                reason = f"Messor: {budgets.describe(account)}. Stop here: only the user may raise it."
+                refusal = self._event.refuse(reason, halt=True)
+                # The way to raise it goes to the user alone, or the model might take it.
+                return refusal | {"systemMessage": f"{budgets.how_to_raise(account)}."}
+        return None
+
+    def _in_loop(self) -> Json | None:
+        if not (limit := self._settings["max_repeats"]):
+            return None
+        with self._memory as memory:
+            streak, call = _core.repeat_streak(memory.calls), self._call_hash()
+        # A call that is new may be the way out.
+        if streak < limit or not any(earlier.startswith(call) for earlier in memory.calls):
+            return None
+        return self._event.refuse(
+            f"Messor stopped a loop: the last {streak} calls repeat earlier ones with the same results. "
+            "Try something else, or ask the user."
+        )
+
+    def _call_hash(self) -> str:
+        arguments = sorted(item for item in self._event.arguments.items() if item[0] not in _REMARKS)
+        return short_hash(repr((self._event.text("tool_name"), arguments or self._event.text("tool_input"))))
+
+    def _result_hash(self) -> str:
+        lines = (self._event.output or repr(self._event.result)).splitlines()
+        return short_hash("\n".join(line for line in lines if not line.startswith(_VOLATILE_LINES)))

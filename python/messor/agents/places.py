@@ -1,0 +1,90 @@
+"""Where each agent keeps its settings, and what Messor puts there."""
+
+import os
+import re
+import shlex
+import sys
+import sysconfig
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from messor.agents.events import MOMENTS
+
+SERVER = "messor"
+_OWN_HOOK = re.compile(r"""(?:^|[\s/\\'"])messor(?:\.exe)?['"]? hook(?: --agent[ =]\w+)?\Z""")
+# Codex allows no more than 3 at the end of a session.
+_TIMEOUT_SECONDS, _LAST_TIMEOUT_SECONDS = 10, 3
+
+
+@dataclass(frozen=True)
+class Places:
+    hooks: Path
+    servers: Path
+    servers_at: tuple[str, ...] = ("mcpServers",)
+
+
+def agent_home(agent: str) -> Path:
+    if agent == "gemini":
+        return Path(os.environ.get("GEMINI_CLI_HOME") or Path.home(), ".gemini")
+    variable = "CLAUDE_CONFIG_DIR" if agent == "claude" else "CODEX_HOME"
+    return Path(os.environ.get(variable) or Path.home() / f".{agent}").expanduser()
+
+
+def places(agent: str, project: Path | None) -> Places:
+    folder = project / f".{agent}" if project else agent_home(agent)
+    if agent == "gemini":
+        return Places(folder / "settings.json", folder / "settings.json")
+    if agent == "codex":
+        return Places(folder / "hooks.json", folder / "config.toml", ("mcp_servers",))
+    servers = (agent_home(agent) if os.environ.get("CLAUDE_CONFIG_DIR") else Path.home()) / ".claude.json"
+    if project:
+        # The command's path holds on this machine only, so it stays out of the files that a team shares.
+        return Places(folder / "settings.local.json", servers, ("projects", project.as_posix(), "mcpServers"))
+    return Places(folder / "settings.json", servers)
+
+
+def own_command() -> list[str]:
+    """By its full path: an agent's PATH seldom has the environment that Messor is in."""
+    script = Path(sysconfig.get_path("scripts"), "messor.exe" if os.name == "nt" else "messor")
+    return [script.as_posix()] if script.exists() else [Path(sys.executable).as_posix(), "-P", "-m", "messor"]
+
+
+def hook_entries(agent: str) -> dict[str, dict[str, Any]]:
+    """By event. None has a matcher, because budgets and the loop guard cover every tool."""
+    command, scale = shlex.join([*own_command(), "hook", "--agent", agent]), 1000 if agent == "gemini" else 1
+    return {
+        event: {
+            "type": "command",
+            "command": command,
+            "timeout": (_LAST_TIMEOUT_SECONDS if moment == "end" else _TIMEOUT_SECONDS) * scale,
+        }
+        for event, moment in MOMENTS[agent].items()
+    }
+
+
+def server_entry() -> dict[str, Any]:
+    command, *arguments = own_command()
+    return {"command": command, "args": [*arguments, "mcp"]}
+
+
+def own_hooks(hooks: object) -> dict[tuple[str, int, int], str]:
+    """Messor's commands in a `hooks` setting, by event, group and position."""
+    return {
+        (event, group_index, index): entry["command"]
+        for event, groups in (hooks.items() if isinstance(hooks, dict) else ())
+        for group_index, group in _objects(groups)
+        for index, entry in _objects(group.get("hooks"))
+        if _OWN_HOOK.search(str(entry.get("command")))
+    }
+
+
+def is_own_server(entry: object) -> bool:
+    """A server of this name that the user set up another way is theirs."""
+    arguments = entry.get("args") if isinstance(entry, dict) else None
+    return arguments in (["mcp"], ["-P", "-m", "messor", "mcp"])
+
+
+def _objects(values: object) -> list[tuple[int, dict[str, Any]]]:
+    items = enumerate(values) if isinstance(values, list) else ()
+    return [(index, value) for index, value in items if isinstance(value, dict)]

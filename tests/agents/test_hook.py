@@ -1,0 +1,268 @@
+import io
+import json
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import messor
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from messor.agents.events import MOMENTS
+
+MISSING = """Traceback (most recent call last):
+  File "app.py", line 1, in <module>
+    import yaml
+ModuleNotFoundError: No module named 'yaml'"""
+SECRET = "ghp_" + "a1B2c3D4e5" * 3 + "f6G7h8"
+AGENTS = pytest.mark.parametrize("agent", MOMENTS)
+
+
+class Conversation:
+    """Sends events in the shapes that each agent documents."""
+
+    def __init__(self, feed, agent):
+        self.feed, self.agent, self.extra = feed, agent, {}
+
+    def send(self, moment, **fields):
+        name = next(name for name, meaning in MOMENTS[self.agent].items() if meaning == moment)
+        own = {
+            "codex": {"turn_id": "t1", "model": "model-o"},
+            "gemini": {"timestamp": "2026-01-01T00:00:00Z"},
+        }
+        common = {
+            "session_id": "s1",
+            "cwd": str(Path.cwd()),
+            "transcript_path": None,
+            "hook_event_name": name,
+        }
+        output = self.feed(json.dumps(common | own.get(self.agent, {}) | self.extra | fields).encode())
+        assert output.err == ""
+        assert output.out or self.agent != "gemini"
+        return json.loads(output.out or "{}")
+
+    def before(self, command):
+        return self.send("before_tool", **self._call(command))
+
+    def ran(self, command, output="", status=0):
+        if self.agent == "gemini":
+            text = f"Output: {output}\nExit Code: {status}\nProcess Group PGID: {time.monotonic_ns()}"
+            result = {"tool_response": {"llmContent": text, "returnDisplay": output}}
+        elif self.agent == "codex":
+            result = {"tool_response": output}
+        elif status:
+            result = {"hook_event_name": "PostToolUseFailure", "error": f"Exit code {status}\n{output}"}
+        else:
+            result = {"tool_response": {"stdout": output, "stderr": "", "interrupted": False}}
+        return self.send("after_tool", **self._call(command), **result)
+
+    def _call(self, command):
+        arguments = {"command": command, "description": f"Try {time.monotonic_ns()}"}
+        return {
+            "tool_name": "run_shell_command" if self.agent == "gemini" else "Bash",
+            "tool_input": arguments,
+        }
+
+
+@pytest.fixture
+def feed(monkeypatch, capsys):
+    def run(raw, *flags):
+        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(raw)))
+        capsys.readouterr()
+        assert messor.cli.main(["hook", *flags]) == 0
+        return capsys.readouterr()
+
+    return run
+
+
+@pytest.fixture
+def talk(feed):
+    return lambda agent="claude": Conversation(feed, agent)
+
+
+def context(answer):
+    return answer["hookSpecificOutput"]["additionalContext"]
+
+
+def is_denied(answer):
+    return "deny" in (answer.get("decision"), answer.get("hookSpecificOutput", {}).get("permissionDecision"))
+
+
+@AGENTS
+def test_no_command_is_allowed_or_rewritten(talk, agent, cli, monkeypatch):
+    commands = ["git reset --hard", "npm publish", "git status && npm publish"]
+    monkeypatch.setenv("MESSOR_MAX_REPEATS", "4")
+    cli("budget", "set", "daily", "--usd", "5")
+    assert [talk(agent).before(command) for command in commands] == [{}, {}, {}]
+    cli("budget", "set", "daily", "--usd", "0")
+    for answer in map(talk(agent).before, commands):
+        assert is_denied(answer)
+        assert "allow" not in json.dumps(answer) and "updatedInput" not in json.dumps(answer)
+
+
+@AGENTS
+def test_a_spent_budget_refuses_tools_and_prompts(talk, agent, cli):
+    cli("budget", "set", "elsewhere", "--usd", "0", "--run", "nightly")
+    assert talk(agent).before("ls") == {}
+    cli("budget", "set", "mine", "--usd", "0", "--run", agent)
+    answer = talk(agent).before("ls")
+    assert is_denied(answer) and "budget set 'mine'" in answer["systemMessage"]
+    assert answer.get("continue") is (None if agent == "codex" else False)
+    assert talk(agent).send("prompt", prompt="go on")["decision"] == (
+        "deny" if agent == "gemini" else "block"
+    )
+    assert talk(agent).send("turn_end") == {}
+
+
+@AGENTS
+def test_a_loop_is_denied_and_a_new_call_is_not(talk, agent, monkeypatch):
+    monkeypatch.setenv("MESSOR_MAX_REPEATS", "2")
+    chat = talk(agent)
+    for number in range(4):
+        chat.ran("make", f"step {number}")
+    for _ in range(3):
+        assert chat.before("make") == {}
+        chat.ran("make", "nothing to do")
+    assert is_denied(chat.before("make"))
+    assert chat.before("make clean") == {}
+    assert chat.send("before_tool", **chat._call("make"), agent_id="subagent") == {}
+    chat.send("prompt", prompt="once more")
+    assert chat.before("make") == {}
+
+
+@AGENTS
+@pytest.mark.parametrize(("rerun", "outcome"), [(("ok", 0), "worked"), ((MISSING, 1), "failed")])
+def test_a_trail_is_shown_once_and_judged_by_the_rerun(talk, agent, rerun, outcome):
+    trail = messor.Trails().publish(MISSING, "Install PyYAML.", commands=["pip install pyyaml"])
+    chat = talk(agent)
+    assert chat.ran("python other.py", MISSING.replace("yaml", "lxml"), 1) == {}
+    assert "pip install pyyaml" in context(chat.ran("python app.py", MISSING, 1))
+    assert chat.ran("python app.py", *rerun) == {}
+    assert chat.send("turn_end").keys() <= {"systemMessage"}
+    assert messor.Trails().get(trail.id).data["outcomes"][outcome] == trail.data["outcomes"][outcome] + 1
+
+
+def test_added_text_is_a_cost_on_every_later_call(talk, rows):
+    messor.Trails().publish(MISSING, "Install PyYAML.")
+    chat = talk()
+    chat.send("start", source="startup", model="model-a")
+    tokens = messor._core.count_tokens(context(chat.ran("python app.py", MISSING, 1)))
+    chat.ran("ls")
+    chat.ran("pwd")
+    chat.send("turn_end")
+    chat.send("start", source="compact")
+    chat.ran("ls")
+    chat.send("turn_end")
+    [row] = rows()
+    assert (row.run, row.cost, row.baseline, row.estimated) == (
+        "claude/s1",
+        tokens * (2500 + 2 * 200),
+        0,
+        True,
+    )
+
+
+@AGENTS
+def test_a_solved_error_becomes_a_draft_without_its_secrets(talk, agent, home):
+    chat, noise = talk(agent), "collecting things\n" * 2000
+    chat.ran("python app.py", f"{noise}token {SECRET}\n{MISSING}\n", 1)
+    chat.ran(f"GITHUB_TOKEN={SECRET} pip install pyyaml", "Successfully installed")
+    patch = "*** Begin Patch\n*** Update File: app.py\n-a\n+b\n*** End Patch"
+    edit = {"file_path": "/work/app.py", "old_string": "a", "new_string": "b"}
+    tool = {"claude": "Edit", "codex": "apply_patch", "gemini": "replace"}[agent]
+    chat.send("after_tool", tool_name=tool, tool_input={"command": patch} if agent == "codex" else edit)
+    chat.ran("python app.py", "fine")
+    assert not any(SECRET.encode() in file.read_bytes() for file in home.glob("hooks.db*"))
+    assert list(chat.send("turn_end")) == ["systemMessage"]
+    [draft] = messor.Trails().drafts().values()
+    assert "No module named 'yaml'" in draft["problem"]["error_message"]
+    assert draft["solution"]["shell_commands_executed"][0]["command"].endswith("pip install pyyaml")
+    assert draft["solution"]["code_patches"][0]["file_path"] == "app.py"
+
+
+def test_what_is_kept_is_erased_after_a_day(talk, home, monkeypatch):
+    def is_kept():
+        return any(b"python app.py" in file.read_bytes() for file in home.glob("hooks.db*"))
+
+    talk().ran("python app.py", MISSING, 1)
+    assert is_kept()
+    monkeypatch.setattr(time, "time", lambda later=time.time() + 86_401: later)  # noqa: B008
+    talk().send("start", session_id="s2")
+    assert not is_kept()
+
+
+def test_code_is_added_once_the_index_is_built_and_only_when_confident(talk, home, monkeypatch):
+    Path(".git").mkdir()
+    Path("billing.py").write_text("def refund_invoice(invoice):\n    return -invoice.total\n")
+    Path("messor.py").write_text("raise SystemExit('the project must not be imported')\n")
+    chat, prompt = talk(), "why does refund_invoice in billing.py give a negative total?"
+    assert chat.send("prompt", prompt=prompt) == {}
+    for _ in range(600):
+        if list(home.glob("code/*.index")):
+            break
+        time.sleep(0.05)
+    assert chat.send("prompt", prompt="thanks, that is all for today") == {}
+    assert "return -invoice.total" in context(chat.send("prompt", prompt=prompt))
+    assert chat.send("prompt", prompt=prompt) == {}
+    monkeypatch.setenv("MESSOR_HOOK_CONTEXT_TOKENS", "0")
+    assert chat.send("prompt", prompt=prompt, session_id="s2") == {}
+
+
+@pytest.mark.parametrize("flags", [["--new-flag"], ["--agent"], ["--agent", "other"]])
+def test_a_bad_flag_lets_the_agent_go_on(feed, flags):
+    output = feed(b"{}", *flags)
+    assert output.out == "" and "takes only --agent" in output.err
+
+
+def test_faults_let_the_agent_go_on(feed, home):
+    event = b'{"hook_event_name": "AfterTool"}'
+    assert feed(b"{torn", "--agent=gemini").out == "{}"
+    Path("messor.toml").write_text("nonsense")
+    output = feed(event, "--agent", "gemini")
+    assert output.out == "{}" and "messor.toml, line 1" in output.err
+
+
+def test_half_a_surrogate_pair_does_not_lose_the_event(talk):
+    messor.Trails().publish(MISSING, "Install PyYAML.")
+    assert "PyYAML" in context(talk().ran("python app.py", f"cut \ud83d\n{MISSING}", 1))
+
+
+VALUES = st.recursive(
+    st.none() | st.integers() | st.text() | st.just(MISSING),
+    lambda inner: st.lists(inner) | st.dictionaries(st.sampled_from(["command", "stdout", "error"]), inner),
+    max_leaves=4,
+)
+
+
+@given(
+    st.sampled_from(list(MOMENTS["claude"])),
+    st.dictionaries(
+        st.sampled_from(["session_id", "tool_input", "tool_response", "error", "prompt"]), VALUES
+    ),
+)
+def test_fields_of_any_shape_are_no_fault(feed, name, fields):
+    output = feed(json.dumps({"hook_event_name": name, "tool_name": "Bash", **fields}).encode())
+    assert output.err == ""
+
+
+def test_parallel_hooks_lose_no_call_and_import_nothing_slow(talk, monkeypatch):
+    monkeypatch.setenv("MESSOR_MAX_REPEATS", "3")
+    messor.Trails().publish(MISSING, "Install PyYAML.")
+    script = "import sys; from messor.cli import main; main(['hook']); print(*sys.modules, file=sys.stderr)"
+    event = {
+        "session_id": "s1",
+        "hook_event_name": "PostToolUseFailure",
+        "error": MISSING,
+        **talk()._call("make"),
+    }
+    pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
+    hooks = [subprocess.Popen([sys.executable, "-c", script], text=True, **pipes) for _ in range(4)]
+    for hook in hooks:
+        hook.stdin.write(json.dumps(event))
+        hook.stdin.close()
+    assert sum("PyYAML" in hook.stdout.read() for hook in hooks) == 1
+    for hook in hooks:
+        assert not {"argparse", "typing", "json", "re", "msgspec"} & set(hook.stderr.read().split())
+        assert hook.wait() == 0
+    assert is_denied(talk().before("make"))
