@@ -26,6 +26,7 @@ COMMANDS = {
     "report": "show spend and savings by run, model, tool or day",
     "explain": "show each call of a run, and what Messor did",
     "replay": "push recorded runs through Messor against a simulated provider",
+    "audit": "show what coding agents spent and wasted, from their logs",
     "budget": "set, check and reset standing budgets",
     "cache": "inspect and empty the response cache",
     "route": "explain which model a prompt goes to, show the worker slots, or collect outcomes",

@@ -5,6 +5,7 @@
 //! [`store`], and [`budget`] and [`ledger`] are written above those.
 #![deny(missing_docs)]
 
+pub mod audit;
 pub mod budget;
 pub mod code;
 mod columns;

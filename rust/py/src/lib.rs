@@ -2,6 +2,7 @@
 //!
 //! `python/messor/_core.pyi` describes what it exports.
 
+mod audit;
 mod boundary;
 mod code;
 mod hooks;
@@ -16,6 +17,8 @@ mod trails;
 
 #[pyo3::pymodule]
 mod _core {
+    #[pymodule_export]
+    use crate::audit::{AgentLogs, logged_tool_uses};
     #[pymodule_export]
     use crate::code::Repository;
     #[pymodule_export]

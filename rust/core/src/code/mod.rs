@@ -8,7 +8,7 @@
 
 mod analysis;
 mod clues;
-mod disk;
+pub(crate) mod disk;
 mod evidence;
 mod graph;
 mod index_file;
@@ -17,7 +17,7 @@ mod listing;
 mod map;
 mod outline;
 mod page;
-mod parallel;
+pub(crate) mod parallel;
 mod parse;
 mod paths;
 mod quote;

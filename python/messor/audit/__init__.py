@@ -1,0 +1,1 @@
+"""What coding agents spent and wasted, read from their own logs."""
