@@ -82,6 +82,17 @@ def either_store(request):
 
 
 @pytest.fixture
+def provider(upstream, monkeypatch):
+    """The upstream, as a child process finds it through the SDKs' own variables."""
+    monkeypatch.setenv("OPENAI_BASE_URL", f"{upstream.url}/v1")
+    for name in ("ANTHROPIC_BASE_URL", "GOOGLE_GEMINI_BASE_URL"):
+        monkeypatch.setenv(name, upstream.url)
+    for name in ("OPENAI", "ANTHROPIC", "GEMINI"):
+        monkeypatch.setenv(f"{name}_API_KEY", "made-up-key-of-the-tests")
+    return upstream
+
+
+@pytest.fixture
 def rows():
     return lambda: ledger.rows(state.load()[0])
 

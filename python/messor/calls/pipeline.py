@@ -2,10 +2,12 @@
 
 from collections.abc import Callable
 from functools import partial
+from urllib.parse import urlsplit
 
 from msgspec import DecodeError
 
 from messor import _core
+from messor.cache.recordings import Take
 from messor.calls import loops
 from messor.calls.apis.base import Api, Options
 from messor.calls.attach import Attach
@@ -14,6 +16,7 @@ from messor.calls.call import Call
 from messor.calls.engine import Engine
 from messor.calls.meter import Metered
 from messor.calls.narrow import Narrow
+from messor.calls.rerun import Rerun
 from messor.calls.reserve import refuse, try_reserve
 from messor.calls.reuse import Reuse
 from messor.calls.route import Route
@@ -43,7 +46,9 @@ class Pipeline:
             raise InputError(f"cache must be one of {', '.join(map(repr, CACHE_MODES))}, not {cache!r}")
         self.engine = engine
         self._passes_unread = passes_unread
-        self._reuse = Reuse(engine, "off" if engine.observe else cache or engine.settings["cache"])
+        self._take = Take.from_environment()
+        mode = "off" if engine.observe else cache or engine.settings["cache"]
+        self._reuse = Rerun(engine, self._take) if self._take else Reuse(engine, mode)
         if router is not None and not isinstance(router, Router):
             raise InputError(f"router must be a messor.Router, not {type(router).__name__}")
         self._send: Callable[[Call], Steps[Answer]] = partial(attempt, engine)
@@ -96,12 +101,18 @@ class Pipeline:
             yield from self._reuse.answer(call, fetch, variant) if self._reuse.applies(call) else fetch(call)
         )
 
+    def admit_unmetered(self, method: str, url: str) -> None:
+        """Drivers ask this before they pass on a request that the pipeline does not handle."""
+        if self._take and self._take.mode == "replay":
+            self._take.refuse(f"{method} {urlsplit(url).path} cannot be recorded")
+
     def _route(self, model: str) -> Route:
         if model not in self._routes:
             self._routes[model] = Route(self.engine, Router.named(model.removeprefix("messor/")), self._send)
         return self._routes[model]
 
     def _pass_unread(self, call: Call, cause: str) -> Steps[Answer]:
+        self.admit_unmetered("POST", call.url)
         if try_reserve(self.engine, call, _UNBOUNDED, patient=False):
             refuse(self.engine, call, f"a budget applies, and the request's cost cannot be bounded: {cause}")
         reply: Reply = yield Send(call.url, call.headers, call.body)

@@ -33,6 +33,8 @@ COMMANDS = {
     "plan": "store, find and forget plans",
     "trails": "keep and find solved errors",
     "serve": "run the gateway, the trail API and the dashboard",
+    "exec": "run a program through a temporary gateway, and print its receipt",
+    "golden": "record commands, and fail when their output, cost or latency regresses",
     "keys": "issue and revoke keys for the service",
     "models": "show the models' health and outcomes, and find local ones",
     "bench": "measure what routing saves, offline",

@@ -12,7 +12,7 @@ from multiprocessing.pool import Pool
 from multiprocessing.process import BaseProcess
 from typing import Any
 
-from messor.runs.scope import CURRENT, Scope
+from messor.runs.scope import CURRENT, OUTERMOST, Scope
 
 _POOL_METHODS = ("apply_async", "_map_async", "imap", "imap_unordered")
 
@@ -42,7 +42,7 @@ def _run_worker(scope: Scope, worker: Any, own_run: Callable[[], None] | None) -
 
 def _outside_any_run(method: Callable[..., Any]) -> Callable[..., Any]:
     """A pool's workers outlive the run that happened to start them. Only its jobs belong to one."""
-    return functools.wraps(method)(lambda *args, **kwargs: _call_in(Scope(), method, *args, **kwargs))
+    return functools.wraps(method)(lambda *args, **kwargs: _call_in(OUTERMOST, method, *args, **kwargs))
 
 
 def _carry_to_worker(start: Callable[[Any], None]) -> Callable[[Any], None]:

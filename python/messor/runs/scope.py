@@ -8,7 +8,7 @@ from collections.abc import Callable
 from contextvars import ContextVar
 from typing import Any
 
-from msgspec import Struct, structs
+from msgspec import DecodeError, Struct, json, structs
 
 from messor.bounded import Recent
 from messor.errors import InputError
@@ -75,6 +75,10 @@ class Scope(Struct, frozen=True):
         account = f"tool:{checked_name(name, 'tool')}@{owner}"
         return structs.replace(self, tool=name, limits=self._with_limit(account, budget_usd, budget_tokens))
 
+    def variables(self) -> dict[str, str]:
+        """The environment that puts another program's calls in this run, under its budgets."""
+        return {"MESSOR_RUN": self.run, "MESSOR_RUN_LIMITS": json.encode(self.limits).decode()}
+
     def await_outcome(
         self, learn: Callable[[float], None], once: object = None, renews: bool = False
     ) -> None:
@@ -99,9 +103,6 @@ class Scope(Struct, frozen=True):
         return (*(limit for limit in self.limits if limit[0] != account), (account, nanos, count))
 
 
-CURRENT: ContextVar[Scope] = ContextVar("messor_scope", default=Scope())  # noqa: B039 (it is frozen)
-
-
 def checked_name(name: object, kind: str) -> str:
     if not isinstance(name, str) or not 0 < len(name) <= MAX_NAME_LENGTH:
         raise InputError(f"a {kind} name must be text of 1 to {MAX_NAME_LENGTH} characters, not {name!r:.80}")
@@ -113,3 +114,18 @@ def checked_score(score: object) -> float:
     if isinstance(score, str) or not hasattr(score, "__float__") or not 0 <= float(score) <= 1:
         raise InputError(f"a score must be True, False or a number from 0 to 1, not {score!r}")
     return float(score)
+
+
+def _from_environment() -> Scope:
+    if not (name := os.environ.get("MESSOR_RUN")):
+        return Scope()
+    try:
+        limits = json.decode(os.environ.get("MESSOR_RUN_LIMITS") or "[]", type=tuple[Limit, ...])
+    except DecodeError as error:
+        raise InputError(f"MESSOR_RUN_LIMITS is not as `messor exec` sets it: {error}") from None
+    return Scope(run=checked_name(name, "run"), limits=limits)
+
+
+OUTERMOST = _from_environment()
+"""The scope of calls that are outside any `messor.run`."""
+CURRENT: ContextVar[Scope] = ContextVar("messor_scope", default=OUTERMOST)

@@ -32,11 +32,18 @@ class _Driver:
         self._pipeline = pipeline
         self._translate = translate
 
+    def _admit_unmetered(self, method: str, url: str) -> None:
+        try:
+            self._pipeline.admit_unmetered(method, url)
+        except MessorError as error:
+            raise self._translate(error) from None
+
 
 class Transport(_Driver, httpx2.BaseTransport):
     def handle_request(self, request: httpx2.Request) -> httpx2.Response:
         url = str(request.url)
         if request.method != "POST" or not (endpoint := recognise(url)):
+            self._admit_unmetered(request.method, url)
             response: httpx2.Response = self.inner.handle_request(request)
             return response
         own = Send(url, request.headers.raw, request.read())
@@ -70,6 +77,7 @@ class AsyncTransport(_Driver, httpx2.AsyncBaseTransport):
     async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
         url = str(request.url)
         if request.method != "POST" or not (endpoint := recognise(url)):
+            self._admit_unmetered(request.method, url)
             response: httpx2.Response = await self.inner.handle_async_request(request)
             return response
         own = Send(url, request.headers.raw, await request.aread())

@@ -12,6 +12,7 @@ from messor.calls.engine import Engine
 from messor.calls.pipeline import Pipeline
 from messor.errors import InputError, MessorError
 from messor.routing.router import Router
+from messor.runs.base_urls import past_gateway
 from messor.sdk.transport import AsyncTransport, Translate, Transport
 from messor.trails.trails import Trails
 
@@ -55,7 +56,10 @@ def attach(client: Client, pipeline: Pipeline) -> Client:
         )
     if (sdk := next(iter(packages & _SDK_ERRORS.keys()), None)) and hasattr(original, "copy"):
         translate = functools.partial(_as_sdk_error, getattr(sys.modules[sdk], _SDK_ERRORS[sdk]))
-        wrapped: Client = original.copy(http_client=_wrap_http(original._client, pipeline, translate))
+        direct = past_gateway(sdk, str(original.base_url))
+        wrapped: Client = original.copy(
+            http_client=_wrap_http(original._client, pipeline, translate), **direct
+        )
         return wrapped
     if "google" in packages and hasattr(original, "_api_client"):
         wrapped = _with_api_client(
@@ -109,7 +113,8 @@ def _wrap_gemini(api_client: Any, pipeline: Pipeline) -> Any:
     )
     # Naming the clients in the options also keeps the SDK from going round them with aiohttp.
     clients = {"httpx_client": wrapped._httpx_client, "httpx_async_client": wrapped._async_httpx_client}
-    wrapped._http_options = api_client._http_options.model_copy(update=clients)
+    direct = past_gateway("gemini", api_client._http_options.base_url or "")
+    wrapped._http_options = api_client._http_options.model_copy(update=clients | direct)
     return wrapped
 
 

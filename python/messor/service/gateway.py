@@ -81,6 +81,7 @@ class Gateway:
         body = await exchange.body(MAX_BODY_BYTES)
         with _cancelled_if_the_caller_leaves(exchange):
             if endpoint is None:
+                self._pipeline(exchange).admit_unmetered(method, url)
                 return await self._pass_through(exchange, method, url, headers, body)
             steps = self._pipeline(exchange).handle(
                 endpoint, url, headers, body, self._runs.scope_of(exchange), object

@@ -39,7 +39,7 @@ class Upstream:
             raise InputError(f"{name}_url must start with http:// or https://")
         # Each SDK has its own habit as to whether a base URL ends in the version, so both are taken.
         has_path = url.count("/") > 2
-        self._base = (
+        self.base = (
             (url if has_path else f"{url}/v1") if name == "openai" else re.sub(r"/v1(?:beta)?$", "", url)
         )
 
@@ -47,7 +47,7 @@ class Upstream:
         if not _PLAIN_PATH.fullmatch(path):
             raise Problem(400, "invalid_request", "the path holds characters that no provider's API uses")
         return (
-            self._base
+            self.base
             + (path.removeprefix("/v1") if self.name == "openai" else path)
             + (f"?{query}" if query else "")
         )

@@ -1,0 +1,48 @@
+import json
+import os
+import sys
+from argparse import REMAINDER, Namespace
+
+from messor import state
+from messor.cli.parser import Parser, needs_extra
+from messor.display import printable
+from messor.errors import InputError
+from messor.proof.receipt import Receipt
+from messor.runs.scope import OUTERMOST
+from messor.spend import ledger
+
+_EXIT_NOT_EXECUTABLE = 126
+_EXIT_NOT_FOUND = 127
+
+
+def define(parser: Parser) -> None:
+    parser.runs(_exec)
+    parser.add_argument("--budget-usd", type=float, metavar="N", help="refuse calls past this many dollars")
+    parser.add_argument("--budget-tokens", type=int, metavar="N", help="refuse calls past this many tokens")
+    parser.add_argument("--name", help="the run's name; runs of one name share a budget (default: a new one)")
+    parser.add_argument("--quiet", action="store_true", help="print no receipt")
+    parser.add_argument(
+        "command", nargs=REMAINDER, metavar="-- COMMAND", help="the program and its arguments"
+    )
+
+
+def _exec(options: Namespace) -> int:
+    command = options.command[1:] if options.command[:1] == ["--"] else options.command
+    if not command:
+        raise InputError("name a program to run: messor exec -- COMMAND")
+    name = f"exec-{os.urandom(6).hex()}" if options.name is None else options.name
+    scope = OUTERMOST.with_run(name, options.budget_usd, options.budget_tokens)
+    with needs_extra("serve"):
+        from messor.service import child, server
+    store = state.load()[0]
+    start = ledger.position(store)
+    try:
+        status = server.run(child.run_behind_gateway(command, scope))
+    except child.CannotStart as error:
+        print(f"messor: {printable(str(error))}", file=sys.stderr)
+        return _EXIT_NOT_FOUND if isinstance(error.__cause__, FileNotFoundError) else _EXIT_NOT_EXECUTABLE
+    if not options.quiet:
+        receipt = Receipt.read(store, scope.run, after=start, run=scope.run)
+        text = receipt if receipt.calls or receipt.refused else "messor: no model calls reached Messor"
+        print(json.dumps(receipt.to_dict()) if options.json else text, file=sys.stderr)
+    return status

@@ -1,0 +1,1 @@
+"""Goldens: commands whose output, cost and latency are held to a recorded run."""
