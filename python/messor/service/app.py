@@ -11,6 +11,7 @@ from messor.errors import BudgetExceeded, InputError, ModelNotAllowed, StoreErro
 from messor.runs.scope import Scope
 from messor.service import openapi
 from messor.service.access import admit
+from messor.service.dashboard import Dashboard
 from messor.service.draft_api import DraftApi
 from messor.service.gateway import Gateway
 from messor.service.http import Exchange, Problem, Route
@@ -52,6 +53,7 @@ class App:
         self._routes = [
             *trails.routes,
             *DraftApi(trails).routes,
+            *Dashboard(self._store, settings).routes,
             Route("POST", "/messor/outcomes", runs.take_outcome, body=Outcome),
             Route("GET", "/healthz", self._health, "open"),
             Route("GET", "/readyz", self._readiness, "open"),

@@ -21,6 +21,8 @@ class _Draft(Struct):
     publication: dict[str, str | None]
     """It holds the trail's id, so that approving twice publishes once."""
     expires: float
+    redactions: dict[str, int] = {}
+    """A second pass over the redacted trail would find none."""
     state: str = "pending"
 
 
@@ -45,7 +47,9 @@ class DraftApi:
             secrets.token_hex(16),
             {"author": self._api.agent(exchange), "amends": amends, "trail_id": str(uuid.uuid4())},
         )
-        self._save(draft_id, _Draft(trail.json(), publication, time.time() + _LIFETIME_SECONDS))
+        self._save(
+            draft_id, _Draft(trail.json(), publication, time.time() + _LIFETIME_SECONDS, trail.redactions)
+        )
         url = f"{exchange.scope.scheme}://{exchange.headers.get('host') or exchange.scope.authority}/approve#{draft_id}"
         answer = {
             "draft_id": draft_id,
@@ -79,6 +83,7 @@ class DraftApi:
         if draft.state == "pending":
             answer |= preview(_core.PreparedTrail(draft.trail)) | {
                 "trail": Raw(draft.trail),
+                "redactions": draft.redactions,
                 "expires_in": int(draft.expires - time.time()),
             }
         elif draft.state == "published":
