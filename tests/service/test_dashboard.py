@@ -82,7 +82,7 @@ def test_spend_is_live_and_works_by_keyboard(page, serve):
         book("today", notes="marked the system prompt"),
     )
     figures = page.locator(".figure")
-    expect(figures).to_have_text(["$3.00", "$4.00", "2", "75%", "–"])
+    expect(figures).to_have_text(["$3.00", "$4.00", "2", "75%", "\N{EN DASH}"])
     tab_to(page, link(page, "All"))
     page.keyboard.press("Enter")
     expect(figures.first).to_have_text("$4.00")
@@ -186,7 +186,7 @@ def test_a_draft_is_shown_whole_and_published_by_keyboard(page, serve):
     draft = httpx2.post(f"{url}/v1/drafts", json=trail).json()
     page.goto(draft["approve_url"])
     expect(page.locator(".alert", has_text="pipe_to_shell").locator("pre")).to_have_text(risky)
-    expect(page.locator(".badge", has_text="email")).to_have_text("email × 1")
+    expect(page.locator(".badge", has_text="email")).to_have_text("email \N{MULTIPLICATION SIGN} 1")
     expect(page.locator("mark")).to_have_text("<redacted:email>")
     shown = page.locator("main").text_content()
     assert [text for text in texts(draft["trail"]) if text not in shown] == []
