@@ -24,6 +24,7 @@ DEFAULTS = {
     "max_tools": None,
     "max_repeats": 0,
     "hook_context_tokens": 1000,
+    "hook_counts_spend": True,
     "trails": False,
     "trail_requests_per_minute": 120,
     "trail_writes_per_hour": 30,

@@ -115,6 +115,63 @@ def test_a_spent_budget_refuses_tools_and_prompts(talk, agent, cli):
     assert talk(agent).send("turn_end") == {}
 
 
+def log_call(path, name, model="model-a", age=0):
+    """Costs $0.03 on model-a. Claude Code writes a line for each block of a response."""
+    message = {
+        "id": name,
+        "model": model,
+        "content": [],
+        "usage": {"input_tokens": 10_000, "output_tokens": 1000},
+    }
+    at = time.strftime("%Y-%m-%dT%H:%M:%S.000Z", time.gmtime(time.time() - age))
+    line = {"type": "assistant", "sessionId": "s1", "requestId": name, "timestamp": at, "message": message}
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("a") as file:
+        file.write(f"{json.dumps(line)}\n" * 2)
+
+
+@pytest.fixture
+def logged(talk, tmp_path):
+    chat = talk()
+    chat.log = tmp_path / "logs" / "s1.jsonl"
+    chat.extra = {"transcript_path": str(chat.log)}
+    return chat
+
+
+def test_the_transcript_uses_up_a_budget(logged, cli, monkeypatch):
+    cli("budget", "set", "coding", "--usd", "0.08", "--run", "claude")
+    log_call(logged.log, "before-the-budget", age=3600)
+    assert logged.send("prompt", prompt="go") == {}
+    log_call(logged.log, "first")
+    assert logged.before("ls") == logged.before("pwd") == {}
+    log_call(logged.log.with_suffix("") / "subagents" / "agent-1.jsonl", "second")
+    assert logged.send("turn_end") == {}
+    status = cli("budget", "status", "coding", "--json")
+    assert (status["spent_usd"], status["spent_tokens"]) == (0.06, 22_000)
+    log_call(logged.log, "third")
+    monkeypatch.setenv("MESSOR_HOOK_COUNTS_SPEND", "false")
+    assert logged.before("ls") == {}
+    monkeypatch.delenv("MESSOR_HOOK_COUNTS_SPEND")
+    assert "$0.09 of $0.08" in logged.before("ls")["stopReason"]
+
+
+def test_a_dollar_budget_refuses_a_model_without_a_price(logged, cli):
+    cli("budget", "set", "coding", "--usd", "5")
+    logged.send("prompt", prompt="go")
+    log_call(logged.log, "first", model="model-new")
+    assert '[models."model-new"]' in logged.before("ls")["systemMessage"]
+    log_call(logged.log, "second")
+    assert logged.before("ls") == {}
+
+
+def test_added_text_is_priced_by_the_model_in_the_transcript(logged, rows):
+    messor.Trails().publish(MISSING, "Install PyYAML.")
+    log_call(logged.log, "first")
+    logged.ran("python app.py", MISSING, 1)
+    logged.send("end")
+    assert [(row.model, row.cost > 0) for row in rows()] == [("model-a", True)]
+
+
 @AGENTS
 def test_a_loop_is_denied_and_a_new_call_is_not(talk, agent, monkeypatch):
     monkeypatch.setenv("MESSOR_MAX_REPEATS", "2")
@@ -147,7 +204,7 @@ def test_added_text_is_a_cost_on_every_later_call(talk, rows):
     messor.Trails().publish(MISSING, "Install PyYAML.")
     chat = talk()
     chat.send("start", source="startup", model="model-a")
-    tokens = messor._core.count_tokens(context(chat.ran("python app.py", MISSING, 1)))
+    tokens = len(context(chat.ran("python app.py", MISSING, 1))) // 3
     chat.ran("ls")
     chat.ran("pwd")
     chat.send("turn_end")
@@ -172,8 +229,13 @@ def test_a_solved_error_becomes_a_draft_without_its_secrets(talk, agent, home):
     edit = {"file_path": "/work/app.py", "old_string": "a", "new_string": "b"}
     tool = {"claude": "Edit", "codex": "apply_patch", "gemini": "replace"}[agent]
     chat.send("after_tool", tool_name=tool, tool_input={"command": patch} if agent == "codex" else edit)
+    chat.ran("cat .env", "PLAIN=swordfish")
+    chat.send(
+        "after_tool", tool_name="Write", tool_input={"file_path": "/work/.env", "content": "PLAIN=swordfish"}
+    )
     chat.ran("python app.py", "fine")
-    assert not any(SECRET.encode() in file.read_bytes() for file in home.glob("hooks.db*"))
+    kept = b"".join(file.read_bytes() for file in home.glob("hooks.db*"))
+    assert b"pyyaml" in kept and SECRET.encode() not in kept and b"swordfish" not in kept
     assert list(chat.send("turn_end")) == ["systemMessage"]
     [draft] = messor.Trails().drafts().values()
     assert "No module named 'yaml'" in draft["problem"]["error_message"]

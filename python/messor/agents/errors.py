@@ -8,21 +8,22 @@ from messor.agents.session import short_hash
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from messor._core import FoundError
-    from messor.agents.events import Event
+    from messor.agents.events import Event, Json
     from messor.agents.session import Memory
     from messor.state import Store
 
 _SHELLS = ("Bash", "PowerShell", "run_shell_command")
 _EDITORS = ("Edit", "Write", "apply_patch", "replace", "write_file")
-_MAX_STEPS, _MAX_ARGUMENT_CHARS, _MAX_LOG_CHARS, _STATUS_CHARS = 40, 3000, 6000, 200
-_LINES_BEFORE = 20
+_STATUSES = ("Exit code", "Exit Code", "Process exited with code")
+_MAX_STEPS, _MAX_ARGUMENTS, _MAX_ARGUMENT_CHARS, _MAX_LOG_CHARS = 40, 8, 3000, 6000
+_LINES_BEFORE, _STATUS_LINES = 20, 4
 
 
 def follow(event: Event, memory: Memory, store: Store) -> str | None:
     """Takes note of a finished tool call, and gives the text of a trail to add after it."""
     tool = event.text("tool_name")
     if tool in _EDITORS and memory.steps:
-        _keep(event, memory, "")
+        _keep(memory, _edit(event), failed=event.failed)
     if tool not in _SHELLS or event.fields.get("is_interrupt"):
         return None
     output = event.output
@@ -33,7 +34,7 @@ def follow(event: Event, memory: Memory, store: Store) -> str | None:
         stayed = error and error["fingerprint"] == trial["fingerprint"]
         trial["outcome"] = "failed" if stayed else None if error else "worked"
     if memory.steps or (error and error["is_specific"]):
-        _keep(event, memory, _excerpt(_core.redact(output), error))
+        _keep(memory, event.arguments, _excerpt(output, error), event.failed)
     found = error and error["is_specific"] and _best_trail(output, bool(event.failed), store)
     if not error or not found or not memory.show(*found):
         return None
@@ -52,28 +53,39 @@ def _best_trail(log: str, is_error: bool, store: Store) -> tuple[str, str] | Non
     return None
 
 
-def _keep(event: Event, memory: Memory, output: str) -> None:
+def _edit(event: Event) -> Json:
+    from messor.trails.history import HOLDS_SECRETS
+
+    arguments = event.arguments
+    paths = [str(arguments.get("file_path"))]
+    if event.text("tool_name") == "apply_patch":
+        # Codex passes a patch as a command, with its files in the text.
+        patch = str(arguments.get("command"))
+        paths = [part.partition("\n")[0] for part in patch.split(" File: ")[1:]] or ["a file"]
+        arguments = {"path": paths[0], "patch": patch}
+    if any(HOLDS_SECRETS.search(path.replace("\\", "/")) for path in paths):
+        return {"path": paths[0], "patch": ""}
+    return arguments
+
+
+def _keep(memory: Memory, arguments: Json, output: str = "", failed: bool | None = None) -> None:
     # Cutting before redacting could leave half a secret, which no rule would know.
-    arguments = {
+    texts = {
         name: _core.redact(value)[:_MAX_ARGUMENT_CHARS]
-        for name, value in list(event.arguments.items())[:8]
+        for name, value in list(arguments.items())[:_MAX_ARGUMENTS]
         if isinstance(value, str)
     }
-    if event.text("tool_name") == "apply_patch":
-        # Codex passes a patch as a command, with its file in the text.
-        patch = arguments.get("command", "")
-        arguments = {"path": patch.partition(" File: ")[2].partition("\n")[0], "patch": patch}
-    step = {"arguments": arguments, "output": output, "failed": event.failed}
-    memory.steps = [*memory.steps[1 - _MAX_STEPS :], step]
+    memory.steps = [*memory.steps[1 - _MAX_STEPS :], {"arguments": texts, "output": output, "failed": failed}]
 
 
-def _excerpt(log: str, error: FoundError | None) -> str:
-    """The error with the lines around it, and both ends, where agents put the exit status."""
-    if len(log) <= (_MAX_LOG_CHARS if error else 2 * _STATUS_CHARS):
-        return log
-    middle = ""
-    if error and (moved := _core.find_error(log, True)):
+def _excerpt(output: str, error: FoundError | None) -> str:
+    """The exit status, which agents put at either end, and any error with the lines around it."""
+    lines = output.splitlines()
+    ends = lines[:_STATUS_LINES] + lines[_STATUS_LINES:][-_STATUS_LINES:]
+    status = [line for line in ends if line.startswith(_STATUSES) and line.rpartition(" ")[2].isdigit()]
+    log = _core.redact(output) if error else ""
+    if len(log) > _MAX_LOG_CHARS and (moved := _core.find_error(log, True)):
         lines, at = log.splitlines(keepends=True), moved["line_index"]
         before = "".join(lines[max(at - _LINES_BEFORE, 0) : at])[-_MAX_LOG_CHARS // 2 :]
-        middle = before + "".join(lines[at:])[: _MAX_LOG_CHARS // 2]
-    return "\n".join([log[:_STATUS_CHARS], middle, log[-_STATUS_CHARS:]])
+        log = before + "".join(lines[at:])
+    return "\n".join([*status[:1], log[:_MAX_LOG_CHARS]])

@@ -86,17 +86,35 @@ class Hook:
         self.turn_end()
 
     def _over_budget(self) -> Json | None:
+        """Brings the budgets up to date, and gives a refusal if one of them is used up."""
         from messor.spend import budgets
 
-        if not self._store.server and not budgets.any_standing(self._store):
+        store, run = self._store, self._event.run
+        # With a shared store, another machine may have set one.
+        if not (store.server or budgets.any_standing(store)):
             return None
-        for account in self._store.budgets.covering(self._event.run, time.time()):
+        names = [account["name"] for account in store.budgets.covering(run, time.time())]
+        unpriced = []
+        if names and self._settings["hook_counts_spend"] and self._event.text("transcript_path"):
+            from messor.agents.meter import charge
+
+            unpriced = charge(self._event, store, self._notes, names)
+        for account in store.budgets.covering(run, time.time()):
             if not budgets.fits(account, 0, 0):
-                reason = f"Messor: {budgets.describe(account)}. Stop here: only the user may raise it."
-                refusal = self._event.refuse(reason, halt=True)
-                # The way to raise it goes to the user alone, or the model might take it.
-                return refusal | {"systemMessage": f"{budgets.how_to_raise(account)}."}
+                return self._halt(budgets.describe(account), budgets.how_to_raise(account))
+            if unpriced and account["limit"]["nanos"] is not None:
+                return self._halt(
+                    f"{budgets.title(account)} counts dollars, and {unpriced[0]!r} has no price",
+                    f'Set input_usd and output_usd under [models."{unpriced[0]}"] in messor.toml',
+                )
         return None
+
+    def _halt(self, cause: str, remedy: str) -> Json:
+        """The remedy goes to the user alone, or the model might apply it."""
+        refusal = self._event.refuse(
+            f"Messor: {cause}. Stop here: this is for the user to change.", halt=True
+        )
+        return refusal | {"systemMessage": f"{remedy}."}
 
     def _in_loop(self) -> Json | None:
         if not (limit := self._settings["max_repeats"]):

@@ -15,6 +15,8 @@ LAST_FAULT = "last fault"
 TTL_SECONDS = 86_400
 _MAX_BYTES, _MAX_ENTRIES = 32 << 20, 2000
 _WAIT_SECONDS = 2
+# It errs high. Loading the tokenizer would take many times as long as the rest of the hook.
+_BYTES_PER_TOKEN = 3
 
 
 def short_hash(text: str) -> str:
@@ -83,7 +85,7 @@ class Memory:
         """Counts text that is about to be added. False if the conversation has it already."""
         if name in self.shown:
             return False
-        tokens = _core.count_tokens(text)
+        tokens = len(text.encode()) // _BYTES_PER_TOKEN
         self.shown = [*self.shown[-99:], name]
         self.carried_tokens += tokens
         self.unbooked_tokens["added"] += tokens

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from messor.agents.events import Event
+from messor.agents.meter import main_model
 from messor.agents.session import Memory
 from messor.calls.engine import Engine
 from messor.spend.ledger import Row
@@ -22,7 +23,7 @@ def finish(event: Event, memory: Memory, store: Store, settings: Mapping[str, An
     steps, trials, tokens = memory.steps, memory.trials, memory.unbooked_tokens
     memory.steps, memory.trials, memory.unbooked_tokens = [], {}, dict.fromkeys(tokens, 0)
     if any(tokens.values()):
-        _book(Engine(store, settings), event, memory.model or "unknown", **tokens)
+        _book(Engine(store, settings), event, memory.model or main_model(event) or "unknown", **tokens)
     for trial in trials.values():
         if trial["outcome"]:
             report = {"outcome": trial["outcome"], "environment": this_machine()}

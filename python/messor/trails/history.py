@@ -13,7 +13,7 @@ _LOOKS_ONLY = re.compile(
     r"(?![\w.-])(?:[^>;&|\n]|\|\s*(?:head|tail|grep|wc|sort|sed -n)|2>&1)*\Z"
 )
 # Any value in these may be a secret, whether or not it looks like one.
-_HOLDS_SECRETS = re.compile(
+HOLDS_SECRETS = re.compile(
     r"(?:^|/)(?:\.env[^/]*|\.(?:pgpass|netrc|npmrc|pypirc|htpasswd|git-credentials)|id_(?:rsa|ecdsa|ed25519)"
     r"|(?:credentials|secrets?)(?:\.(?:json|toml|ya?ml))?)$|\.(?:env|pem|key|tfvars)$",
     re.IGNORECASE,
@@ -85,7 +85,7 @@ def _trail(check: str, solved: _Open) -> Json:
 
 
 def _patch(edit: Step) -> str:
-    return "" if _HOLDS_SECRETS.search(_file_name(edit)) else _short(edit.action, 3000)
+    return "" if HOLDS_SECRETS.search(_file_name(edit)) else _short(edit.action, 3000)
 
 
 def _describe(step: Step) -> str:

@@ -33,6 +33,7 @@ struct Settings {
     max_tools: Option<std::num::NonZeroU32>,
     max_repeats: Option<u32>,
     hook_context_tokens: Option<u32>,
+    hook_counts_spend: Option<bool>,
     trails: Option<bool>,
     trails_url: Option<String>,
     trail_requests_per_minute: Option<u32>,
