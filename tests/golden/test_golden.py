@@ -230,3 +230,21 @@ def test_greeting(messor_golden):
     assert "2 passed" in run("hello", "--messor-update")
     assert "2 passed" in run("hello")
     assert "-hello\n+goodbye" in run("goodbye")
+
+
+def test_anthropic_and_gemini_replay_streams_and_async_calls(add, provider):
+    script = """
+import asyncio, anthropic, messor
+from google import genai
+claude, gemini = messor.wrap(anthropic.AsyncAnthropic()), messor.wrap(genai.Client(), observe=True)
+async def ask():
+    async with claude.messages.stream(model="model-a", max_tokens=9, messages=[{"role": "user", "content": "hi"}]) as stream:
+        return await stream.get_final_text()
+print(asyncio.run(ask()))
+print(*(chunk.text for chunk in gemini.models.generate_content_stream(model="model-a", contents="hi")))
+for model in ("model-a", "model-o"):
+    print(gemini.models.generate_content(model=model, contents="hi").text)
+"""
+    add("others", script, "--replay", "--runs", 1, program=sys.executable)
+    assert Path("goldens/others/stdout.txt").read_text() == "answer 1\nanswer 2\nanswer 3\nanswer 4\n"
+    assert len(provider.received) == 4

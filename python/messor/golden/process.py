@@ -74,13 +74,12 @@ class Processes:
             try:
                 with self._lock:
                     self._running.add(running)
-                status = -1 if self._closed.is_set() else process.wait()
-                seconds = time.perf_counter() - started
+                seconds = 0 if self._closed.is_set() else _await_exit(process, started)
             finally:
                 with self._lock:
                     self._running.discard(running)
                 running.kill()
-                process.wait()
+                status = process.wait()
             if running.prints_too_much():
                 return Finished(status, {}, seconds, f"it printed more than {MAX_OUTPUT_BYTES >> 20} MB")
             output = {"stdout": _read(out), "stderr": _read(err)}
@@ -100,6 +99,19 @@ class Processes:
                         running.overrun = f"it was stopped at its time limit of {running.timeout:g} s"
                     if running.overrun or running.prints_too_much():
                         running.kill()
+
+
+def _await_exit(process: subprocess.Popen[bytes], started: float) -> float:
+    """Gives the seconds that it took, less those that Linux says a busy machine kept it from a core."""
+    if sys.platform != "linux":
+        process.wait()
+        return time.perf_counter() - started
+    # Its figures go when it is reaped, so it is left a zombie for now.
+    os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOWAIT)
+    seconds = time.perf_counter() - started
+    with suppress(OSError), open(f"/proc/{process.pid}/schedstat", "rb", buffering=0) as figures:
+        seconds -= int(figures.read(100).split()[1]) / 1e9
+    return max(seconds, 0)
 
 
 def _read(file: IO[bytes]) -> str:

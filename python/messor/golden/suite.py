@@ -3,6 +3,7 @@
 import os
 import sys
 import tempfile
+import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Self
@@ -21,6 +22,8 @@ from messor.runs import base_urls
 from messor.runs.scope import OUTERMOST
 
 DEFAULT_RUNS = 5
+# A shared machine is slow in spells, so the repeats of a short command are spread out to outlast one.
+_REPEAT_SPACING_SECONDS = 0.4
 # The SDKs do not start without a key, and a real one could be spent by a client that is not wrapped.
 _NO_KEYS = dict.fromkeys(
     ("OPENAI_API_KEY", "ANTHROPIC_API_KEY", "GEMINI_API_KEY"), "messor-replays-recorded-answers"
@@ -111,9 +114,11 @@ class Suite:
         """Noise only ever adds time, so one run within the limit acquits. The repeats run alone."""
         then, now, runs = golden.recorded, result.measures, 2 * (golden.runs or DEFAULT_RUNS)
         assert then and now
-        for _ in range(runs - 1):
+        for repeat in range(runs - 1):
             if not judge.is_slower(golden, then, now):
                 return
+            if repeat:
+                time.sleep(max(_REPEAT_SPACING_SECONDS - (now.seconds or 0), 0))
             again = self._rerun(result.name, golden)
             if failures := [*judge.behaviour(golden, {}, again)]:
                 result.failures += failures
