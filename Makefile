@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 SOURCES := $(shell find rust -type f) Cargo.toml Cargo.lock pyproject.toml
 
-.PHONY: demo test lint format bench bench-history bench-compare bench-publish load dist
+.PHONY: demo test lint format bench bench-history bench-compare bench-publish load dist docs
 
 $(BIN)/uv:
 	$(PYTHON) -m venv .venv
@@ -35,6 +35,9 @@ format: .venv/test.group
 	cargo fmt
 	$(BIN)/ruff check --fix-only
 	$(BIN)/ruff format
+
+docs: .venv/messor .venv/test.group
+	$(BIN)/python docs/make_reference.py > docs/reference.md
 
 dist: .venv/demo.group
 	$(BIN)/maturin build --release --locked --out dist --interpreter $(BIN)/python
