@@ -17,3 +17,5 @@ from messor._core.trails import *
 
 VERSION: str
 IS_DEBUG_BUILD: bool
+
+def keep_gil() -> None: ...
