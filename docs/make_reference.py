@@ -20,7 +20,10 @@ and 3 for a fault in the store. `--json` prints a result as JSON.
 
 def signature(name: str, function: object) -> str:
     """Without annotations, whose spelling differs between Python versions."""
-    parameters = [parameter.replace(annotation=parameter.empty) for parameter in inspect.signature(function).parameters.values()]
+    parameters = [
+        parameter.replace(annotation=parameter.empty)
+        for parameter in inspect.signature(function).parameters.values()
+    ]
     return f"`{name}{inspect.Signature([parameter for parameter in parameters if parameter.name != 'self'])}`"
 
 
@@ -29,13 +32,21 @@ def summary(thing: object) -> str:
 
 
 def names() -> Iterator[str]:
-    errors = [name for name in messor.__all__ if isinstance(thing := getattr(messor, name), type) and issubclass(thing, Exception)]
+    errors = [
+        name
+        for name in messor.__all__
+        if isinstance(thing := getattr(messor, name), type) and issubclass(thing, Exception)
+    ]
     for name in sorted(set(messor.__all__) - set(errors), key=str.lower):
         thing = getattr(messor, name)
         yield f"### {name}\n"
         yield f"{signature(f'messor.{name}', thing) if name not in ('Run', 'Receipt') else ''}\n\n{summary(thing)}\n".lstrip()
         members = vars(thing).items() if isinstance(thing, type) else ()
-        for member in (member for member, value in members if not member.startswith("_") and inspect.isfunction(value) and value.__doc__):
+        for member in (
+            member
+            for member, value in members
+            if not member.startswith("_") and inspect.isfunction(value) and value.__doc__
+        ):
             yield f"- {signature(member, getattr(thing, member))}: {summary(getattr(thing, member))}"
         yield ""
     yield "### Errors\n"

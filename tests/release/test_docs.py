@@ -4,15 +4,16 @@ import sys
 from pathlib import Path
 from types import SimpleNamespace
 
+import messor
 import pytest
 from calling import HELLO, tool
 from openai import OpenAI
 
-import messor
-
 ROOT = Path(__file__).parents[2]
 # The benchmarks' page shows a file of another package.
-PAGES = [page for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))) if page.name != "benchmarks.md"]
+PAGES = [
+    page for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))) if page.name != "benchmarks.md"
+]
 
 
 def examples(page):
@@ -44,5 +45,7 @@ def test_every_link_leads_somewhere(page):
 
 
 def test_the_reference_is_current():
-    made = subprocess.run([sys.executable, ROOT / "docs/make_reference.py"], capture_output=True, text=True, check=True)
+    made = subprocess.run(
+        [sys.executable, ROOT / "docs/make_reference.py"], capture_output=True, text=True, check=True
+    )
     assert made.stdout == (ROOT / "docs/reference.md").read_text(), "run `make docs`"

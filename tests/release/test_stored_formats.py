@@ -1,12 +1,13 @@
 import shutil
 from pathlib import Path
 
+import messor
 import pytest
 
-import messor
 
-
-@pytest.mark.parametrize("store", sorted(Path(__file__).parent.glob("stores/*")), ids=lambda store: store.name)
+@pytest.mark.parametrize(
+    "store", sorted(Path(__file__).parent.glob("stores/*")), ids=lambda store: store.name
+)
 def test_what_a_release_stored_opens_whole(store, home, cli):
     shutil.copytree(store, home)
     [group] = cli("report", "--by", "tool", "--json")["groups"]
@@ -14,6 +15,11 @@ def test_what_a_release_stored_opens_whole(store, home, cli):
     assert [cli("budget", "status", name, "--json")["spent_usd"] for name in ("team", "job")] == [0.0035] * 2
     assert cli("keys", "list", "--json")[0]["models"] == ["gpt-4o"]
     [trail] = messor.Trails().search("ModuleNotFoundError: No module named 'yaml'")
-    assert (trail.fix, trail.data["caveats"][0]["note"], len(list(messor.Trails())), len(messor.Trails().drafts())) == ("Install PyYAML", "It was quick", 1, 1)
+    assert (
+        trail.fix,
+        trail.data["caveats"][0]["note"],
+        len(list(messor.Trails())),
+        len(messor.Trails().drafts()),
+    ) == ("Install PyYAML", "It was quick", 1, 1)
     assert messor.Router(["gpt-4o"]).health()["gpt-4o"]["tasks"]["rivers"]["samples"] == 1
     assert messor.Plans().get("Book a flight to Rome").plan == ["search"]

@@ -276,3 +276,9 @@ def test_local_models_are_found_and_preferred_and_a_proxy_is_not_taken_for_one(u
         0,
         3_500_000,
     )
+
+
+def test_no_saving_is_claimed_on_an_answer_that_never_came(upstream, rows):
+    upstream.script.append(Reply(b"", headers={"content-length": 9, "connection": "close"}))
+    ask(routed(upstream.openai()), "Hello", model="messor/auto")
+    assert [(row.status, row.baseline - row.cost) for row in rows()] == [("abandoned", 0), ("ok", 0)]

@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import anthropic
 import httpx2
+import messor
 import openai
 import pytest
 from calling import HELLO, ask, ask_claude
@@ -250,3 +251,25 @@ def test_a_models_own_key_must_name_its_server(serve, upstream, home, monkeypatc
     (home / "messor.toml").write_text(f'{settings}base_url = "{upstream.url}/v1"\n')
     ask(gpt(serve()), model="messor/auto")
     assert upstream.received[0].headers["authorization"] == "Bearer key-of-the-pool"
+
+
+def test_a_runs_budget_holds_after_a_restart(serve):
+    first = serve()
+    ask(gpt(first, x_messor_run="job", x_messor_budget_usd="0.002"), max_tokens=100)
+    first.kill()
+    with pytest.raises(openai.RateLimitError, match=r"\$0.0018 of \$0.002"):
+        ask(gpt(serve(), x_messor_run="job"), max_tokens=100)
+
+
+def test_two_gateways_share_budgets_answers_and_trails(valkey, serve, upstream):
+    one, other = serve(), serve()
+    for node in (one, other):
+        ask(gpt(node, x_messor_run="job", x_messor_budget_usd="0.002"), temperature=0, max_tokens=100)
+    with pytest.raises(openai.RateLimitError):
+        ask(gpt(other, x_messor_run="job"), max_tokens=100)
+    trail = messor.Trails(one.url).publish("KeyError: 'build_dir'", "Configure first")
+    one.kill()
+    assert (len(upstream.received), messor.Trails(other.url).search("KeyError: 'build_dir'")[0].id) == (
+        1,
+        trail.id,
+    )

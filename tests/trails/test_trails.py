@@ -259,3 +259,17 @@ def test_a_trail_reaches_a_result_in_any_api(trails, upstream):
 )
 def test_the_protocols_key(trails, line, key):
     assert trails.publish(line, "Something").data["fingerprint"] == key
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [
+        "npm config set //registry.example/:_authToken",
+        "aws configure set aws_secret_access_key",
+        "pnpm config set _password",
+    ],
+)
+def test_a_secret_given_to_a_config_command_is_redacted(trails, setting):
+    assert trails.publish(missing("yaml"), "Log in", commands=[f"{setting} q7ZxW4mB9r"]).commands == [
+        f"{setting} <redacted:secret>"
+    ]

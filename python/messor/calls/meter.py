@@ -64,6 +64,8 @@ class Meter:
             min(self.output_limit, unseen) * self.call.options.choices * BYTES_PER_TOKEN
         )
         self.call.notes.append(cause)
+        # No saving is claimed on an answer that never came.
+        self.call.rebase = None
         return self.finish(None, "abandoned")
 
     def finish(self, body: bytes | None, status: Status | None = None) -> Metered:

@@ -55,5 +55,6 @@ def _serve(options: Namespace) -> None:
             await stop.wait()
             log("stopping")
 
-    if os.environ.get("KG"): _core.keep_gil()
+    if os.environ.get("KG"):
+        _core.keep_gil()
     server.run(until_stopped())

@@ -1,11 +1,13 @@
 """Runs that callers name in headers."""
 
+import time
 from typing import Annotated
 
 from msgspec import Meta, Struct, structs
 
 from messor.bounded import Recent
-from messor.errors import InputError
+from messor.errors import InputError, StoreError
+from messor.money import to_usd
 from messor.runs.scope import Scope
 from messor.service.http import Exchange, Problem
 from messor.spend import ledger
@@ -38,7 +40,7 @@ class Runs:
             scope = self._root(exchange)
         else:
             place = (exchange.key.name if exchange.key else "", name)
-            run = self._open.get(place) or _Open(self._root(exchange).with_run(name, None, None))
+            run = self._open.get(place) or self._reopen(self._root(exchange).with_run(name, None, None))
             if usd is not None or tokens is not None:
                 # A run keeps each of its budgets on later calls that do not state it.
                 usd, tokens = run.usd if usd is None else usd, run.tokens if tokens is None else tokens
@@ -64,6 +66,18 @@ class Runs:
         scope.visits[-1].teach(float(outcome.score))
         scope.visits[-1].repeats.clear()
         exchange.send_json({"run": scope.run, "learned": known is not None})
+
+    def _reopen(self, scope: Scope) -> _Open:
+        """A run's budget outlives a restart, and holds on every node that shares the store."""
+        try:
+            account = self._store.budgets.account(f"run:{scope.run}", time.time())
+        except StoreError:
+            account = None
+        if account is None:
+            return _Open(scope)
+        nanos, tokens = account["limit"]["nanos"], account["limit"]["tokens"]
+        usd = None if nanos is None else to_usd(nanos)
+        return _Open(scope.with_budget(usd, tokens), usd, tokens)
 
     def _root(self, exchange: Exchange) -> Scope:
         """A key's runs lie under its name, so that no caller can spend or judge another's."""

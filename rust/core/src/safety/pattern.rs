@@ -22,9 +22,14 @@ impl Pattern {
 
     /// The expression, unless the text, given in lowercase, cannot match it.
     pub fn for_text(&self, lowercase: &str) -> Option<&Regex> {
-        let needles = self.split_needles.get_or_init(|| self.needles.split('|').map(|needle| (byte_set(needle), needle)).collect());
+        let needles = self
+            .split_needles
+            .get_or_init(|| self.needles.split('|').map(|needle| (byte_set(needle), needle)).collect());
         let present = if lowercase.len() <= SHORT_BYTES { byte_set(lowercase) } else { u64::MAX };
-        needles.iter().any(|(bytes, needle)| bytes & !present == 0 && lowercase.contains(needle)).then(|| self.regex())
+        needles
+            .iter()
+            .any(|(bytes, needle)| bytes & !present == 0 && lowercase.contains(needle))
+            .then(|| self.regex())
     }
 
     /// Whether a lowercase text matches.

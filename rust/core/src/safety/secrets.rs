@@ -10,7 +10,7 @@ const MIN_TOKEN_CHARS: usize = 12;
 const PLACEHOLDERS: &str = "none null nil true false undefined required optional missing string str empty invalid \
     redacted hidden example changeme password secret token";
 
-pub(super) static SECRETS: [Rule; 30] = [
+pub(super) static SECRETS: [Rule; 31] = [
     // A key that was cut short ends where its lines stop looking like base64.
     Rule::new(
         "private_key",
@@ -71,6 +71,7 @@ pub(super) static SECRETS: [Rule; 30] = [
     .when(is_assigned_secret),
     Rule::new(ASSIGNMENT, "--password|--token", r#"--(?:password|token) +["']?([^\s"'-][^\s"']*)"#).when(|found| is_assigned_secret(found) && found.is_placed_as_argument()),
     Rule::new(ASSIGNMENT, "mysql|sshpass", r#"\b(?:mysql(?:dump|admin)?(?: +[\w.=-]+)*? +-p|sshpass +-p +)([^\s"']{4,})"#).when(|found| is_literal(found) && found.is_placed_as_argument()),
+    Rule::new(ASSIGNMENT, " set ", r#"\b(?:config|configure) set +\S*(?i:token|passw(?:or)?d|secret|_auth|_key)\w* +["']?([^\s"']{4,})"#).when(|found| is_literal(found) && !found.protocol_only),
     Rule::new(ASSIGNMENT, "login |_auth=", r"(?:\bmachine +\S+\s+login +\S+\s+password +|\b_auth=)(\S{4,})").when(|found| is_literal(found) && (found.lead == "_auth=" || found.is_placed_as_argument())),
     Rule::new(
         ASSIGNMENT,
