@@ -37,7 +37,7 @@ def names() -> Iterator[str]:
         for name in messor.__all__
         if isinstance(thing := getattr(messor, name), type) and issubclass(thing, Exception)
     ]
-    for name in sorted(set(messor.__all__) - set(errors), key=str.lower):
+    for name in sorted(set(messor.__all__) - set(errors), key=lambda name: (name.lower(), name)):
         thing = getattr(messor, name)
         yield f"### {name}\n"
         yield f"{signature(f'messor.{name}', thing) if name not in ('Run', 'Receipt') else ''}\n\n{summary(thing)}\n".lstrip()

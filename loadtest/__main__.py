@@ -91,7 +91,7 @@ def wrk(url: str, requests: Path, headers: dict[str, str], seconds: int, users: 
 
 def measure(options: argparse.Namespace, folder: Path) -> list[dict]:
     names = paths.write(folder, options.trails, populate(options.trails))
-    gateway, miss = paths.HEADERS | paths.GATEWAY_HEADERS, folder / "gateway-miss.tsv"
+    gateway, miss = paths.GATEWAY_HEADERS, folder / "gateway-miss.tsv"
     (folder / "slow.tsv").write_text(
         (folder / "gateway-stream.tsv").read_text().replace('"content":"', '"content":"slowly ')
     )

@@ -13,6 +13,7 @@ COUNTER = "@N@"
 """A load generator puts a number in its place that it never repeats."""
 HEADERS = {"content-type": "application/json", "x-myrmo-agent": f"load-agent-{COUNTER}"}
 GATEWAY_HEADERS = {
+    "content-type": "application/json",
     "authorization": "Bearer sk-made-up",
     "x-messor-run": "load",
     "x-messor-budget-usd": "1000000",

@@ -25,14 +25,15 @@ def test_every_example_runs(page, upstream, monkeypatch):
     for provider, url in (("OPENAI", f"{upstream.url}/v1"), ("ANTHROPIC", upstream.url)):
         monkeypatch.setenv(f"{provider}_BASE_URL", url)
         monkeypatch.setenv(f"{provider}_API_KEY", "made-up")
-    Path("cart.py").write_text("def load_cart():\n    return []\n")
+    Path("shop").mkdir()
+    Path("shop/cart.py").write_text("def load_cart():\n    return []\n")
     given = {
         "messor": messor,
         "OpenAI": OpenAI,
         "messages": HELLO,
         "tools": [tool("get_weather", "Says whether it will rain"), tool("show_diff", "Shows the diff")],
         "planner": lambda messages, tools: SimpleNamespace(tool_calls=[]),
-        "log": "ModuleNotFoundError: No module named 'yaml'",
+        "build_log": "ModuleNotFoundError: No module named 'yaml'",
     }
     for example in examples(page):
         exec(compile(example, page.name, "exec"), given)

@@ -17,5 +17,3 @@ from messor._core.trails import *
 
 VERSION: str
 IS_DEBUG_BUILD: bool
-
-def keep_gil() -> None: ...

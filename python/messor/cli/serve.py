@@ -3,7 +3,7 @@ import os
 import signal
 from argparse import Namespace
 
-from messor import _core, state
+from messor import state
 from messor.cli.parser import Parser, needs_extra
 from messor.errors import InputError
 
@@ -55,6 +55,4 @@ def _serve(options: Namespace) -> None:
             await stop.wait()
             log("stopping")
 
-    if os.environ.get("KG"):
-        _core.keep_gil()
     server.run(until_stopped())

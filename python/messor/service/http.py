@@ -50,16 +50,20 @@ class Exchange:
     async def body(self, limit: int) -> bytes:
         declared = int(self.headers.get("content-length") or -1)
         too_large = declared > limit
-        chunks, size = [], 0
+        chunks: list[bytes] = []
+        size = 0
         async with asyncio.timeout(BODY_SECONDS):
-            if 0 <= declared <= min(limit, _SMALL_BODY_BYTES):
-                return bytes(await self.protocol.read())
-            if not too_large:
+            if 0 <= declared <= _SMALL_BODY_BYTES:
+                # It is read even if it is refused, or the caller might get a reset in place of the answer.
+                chunks.append(await self.protocol.read())
+            elif not too_large:
                 async for chunk in self.protocol.reader():
                     chunks.append(chunk)
                     if too_large := (size := size + len(chunk)) > limit:
                         break
         if too_large:
+            # The rest of the body stays unread, so the connection cannot serve another request.
+            self.extra_headers.append(("connection", "close"))
             raise Problem(413, "too_large", f"the body is larger than {limit:,} bytes")
         return b"".join(chunks)
 

@@ -4,7 +4,6 @@ use messor_core::store::fork;
 use messor_core::{Error, Result};
 use pyo3::prelude::*;
 use serde::{Serialize, de::DeserializeOwned};
-use std::cell::Cell;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 pyo3::import_exception!(messor.errors, InputError);
@@ -20,24 +19,14 @@ pub fn raised(error: Error) -> PyErr {
     }
 }
 
-thread_local!(static KEEPS_GIL: Cell<bool> = const { Cell::new(false) });
-
-/// Has this thread keep the GIL in the core. It is for an event loop, whose server thread would
-/// otherwise take the GIL at every short store operation, and in a process that does not fork.
-#[pyfunction]
-pub fn keep_gil() {
-    KEEPS_GIL.set(true);
-}
-
 /// Runs `work` without the GIL, and with `fork()` held off.
 ///
 /// A panic becomes an ordinary error: PyO3's own is a `BaseException`, which would end the program.
 pub fn detached<T: Send>(py: Python, work: impl FnOnce() -> Result<T> + Send) -> PyResult<T> {
-    let guarded = || {
+    let outcome = py.detach(|| {
         let _gate = fork::gate();
         catch_unwind(AssertUnwindSafe(work))
-    };
-    let outcome = if KEEPS_GIL.get() { guarded() } else { py.detach(guarded) };
+    });
     outcome.unwrap_or_else(|_| Err(Error::Store("an internal fault in Messor's core".into()))).map_err(raised)
 }
 

@@ -20,8 +20,6 @@ mod _core {
     #[pymodule_export]
     use crate::audit::{AgentLogs, logged_tool_uses};
     #[pymodule_export]
-    use crate::boundary::keep_gil;
-    #[pymodule_export]
     use crate::code::Repository;
     #[pymodule_export]
     use crate::hooks::{digest, from_json, repeat_streak, to_json};
