@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# Tests and benchmarks start many processes, each of which would compile every import afresh.
+unexport PYTHONDONTWRITEBYTECODE
 SOURCES := $(shell find rust -type f) Cargo.toml Cargo.lock pyproject.toml
 
 .PHONY: demo test lint format bench bench-history bench-compare bench-publish load dist docs
