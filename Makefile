@@ -10,8 +10,10 @@ $(BIN)/uv:
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet uv
 
+# The tests and the peers need different versions of tokenizers, so installing one outdates the other.
 .venv/%.group: pyproject.toml | $(BIN)/uv
 	$(BIN)/uv pip install --quiet --python $(BIN)/python --group $*
+	$(if $(filter test bench,$*),rm -f .venv/test.group .venv/bench.group)
 	touch $@
 
 .venv/messor: $(SOURCES) .venv/demo.group

@@ -73,7 +73,8 @@ def build(only: str | None = None) -> Parser:
     )
     parser.add_argument("--version", action="version", version=f"messor {_core.VERSION}")
     commands = parser.add_subparsers(metavar="COMMAND")
-    for name, summary in COMMANDS.items():
+    # The other commands are only needed for listing, and each adds to the start-up time.
+    for name, summary in {only: COMMANDS[only]}.items() if only in COMMANDS else COMMANDS.items():
         command = commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
         if only in (None, name):
             import_module(f"messor.cli.{name}").define(command)
