@@ -15,6 +15,7 @@ from messor.calls.memory import Memory
 from messor.calls.meter import BYTES_PER_TOKEN
 from messor.calls.steps import Answer, Steps
 from messor.errors import InputError
+from messor.runs.scope import checked_count
 from messor.spend.usage import Usage
 from messor.tools.registry import FINDER, Registry
 from messor.tools.worth import narrowing_pays
@@ -35,9 +36,7 @@ class _Selection(Struct, array_like=True):
 
 class Narrow:
     def __init__(self, engine: Engine, max_tools: int, send: Callable[[Call], Steps[Answer]]) -> None:
-        if isinstance(max_tools, bool) or not isinstance(max_tools, int) or max_tools < 1:
-            raise InputError(f"max_tools must be a whole number, 1 or more, not {max_tools!r}")
-        self._engine, self._max_tools, self._send = engine, max_tools, send
+        self._engine, self._max_tools, self._send = engine, checked_count(max_tools, "max_tools"), send
         self._memory = Memory(engine.store, f"{max_tools} tools")
         self._registries: Recent[tuple[str, bytes], Registry | None] = Recent(32)
 
@@ -51,15 +50,16 @@ class Narrow:
         selection = self._memory.recall(turns, _Selection, call.at)
         warm = self._would_be_warm(call, card, is_later_turn=len(turns) > 1)
         called = [name for name in call.request.called_tools() if name in registry.index.tools]
-        needed = {*called, *registry.fixed, *_named_by_caller(call, registry)}
+        forced = _named_by_caller(call, registry)
+        needed = {*called, *registry.fixed, *forced}
         defers = bool((pattern := _DEFERS.get(call.api.name)) and pattern.match(call.options.model))
-        selection = selection or _Selection(self._select(call, registry, card, needed, warm, defers))
+        selection = selection or _Selection(self._select(call, registry, card, needed, warm))
         if called and called[-1] not in selection.learned:
             registry.index.observe(call.request.latest_user_text(), called[-1])
             selection.learned.append(called[-1])
         if selection.kept is not None and defers:
             # The provider loads what the model searches for, but not what the caller forces.
-            selection.kept = sorted(_named_by_caller(call, registry).union(selection.kept))
+            selection.kept = sorted(forced.union(selection.kept))
         elif selection.kept is not None:
             selection.kept = sorted(needed.union(selection.kept)) if _can_send_again(call) else None
 
@@ -105,7 +105,7 @@ class Narrow:
         return is_later_turn or (last_sent is not None and call.at - last_sent < card.rules.short_seconds)
 
     def _select(
-        self, call: Call, registry: Registry, card: Card, needed: set[str], warm: bool, defers: bool
+        self, call: Call, registry: Registry, card: Card, needed: set[str], warm: bool
     ) -> list[str] | None:
         request = call.request
         query = "\n".join(dict.fromkeys([request.task_text(), request.latest_user_text()]))

@@ -20,6 +20,7 @@ from messor.calls.stream import has_open_stream
 from messor.errors import BudgetExceeded, InputError
 from messor.routing.choice import Choice
 from messor.routing.router import BYTES_PER_TOKEN, Need, Router
+from messor.spend.catalogue import origin_of
 from messor.spend.usage import Usage
 
 MAX_ATTEMPTS = 4
@@ -156,7 +157,7 @@ class Route:
     def _retarget(self, trip: _Trip, index: int) -> Call:
         model, call = self.router.models[index], trip.call
         url, body = trip.content.retarget(call.request, call.url, model.name, model.base_url)
-        origin, headers = "/".join(url.split("/", 3)[:3]), call.headers
+        origin, headers = origin_of(url), call.headers
         if origin != call.origin or model.api_key:
             # The client's key, cookies and account ids are for its own server only.
             headers = [header for header in headers if header[0].lower() in _PORTABLE_HEADERS]
@@ -201,9 +202,7 @@ class Route:
         if index == served:
             return own
         model, call = self.router.models[index], trip.call
-        card = self._engine.card(
-            call.api, "/".join((model.base_url or call.origin).split("/", 3)[:3]), model.name, call.at
-        )
+        card = self._engine.card(call.api, origin_of(model.base_url or call.origin), model.name, call.at)
         # A later turn would have found its prompt in that model's cache, even if this model has none.
         is_later_turn = len(trip.turns) > 1 and not usage.cache_read
         return card.listing.cost(when_repeated(usage, card.rules) if is_later_turn else usage)

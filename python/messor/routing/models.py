@@ -10,7 +10,7 @@ from dataclasses import KW_ONLY, dataclass, field, fields, replace
 from typing import Any
 
 from messor.errors import InputError
-from messor.spend.catalogue import Catalogue
+from messor.spend.catalogue import Catalogue, origin_of
 
 TIERS = ("local", "cheap", "standard", "premium")
 _CHEAP_BELOW_USD = 7
@@ -77,7 +77,7 @@ def resolve(given: Model | str, catalogue: Catalogue) -> Model:
     """Fills in all that routing needs to know, and puts the model's own prices in the catalogue."""
     model = given if isinstance(given, Model) else Model(given)
     settings = catalogue.models[model.name] = {**catalogue.models.get(model.name, {}), **model.settings()}
-    origin = "/".join(settings.get("base_url", "").split("/")[:3])
+    origin = origin_of(settings.get("base_url", ""))
     listing = catalogue.listing(origin, model.name, time.time())
     if (rates := listing.rates()) is None:
         raise InputError(

@@ -110,6 +110,12 @@ def checked_name(name: object, kind: str) -> str:
     return name.encode(errors="backslashreplace").decode()
 
 
+def checked_count(count: object, name: str) -> int:
+    if isinstance(count, bool) or not isinstance(count, int) or count < 1:
+        raise InputError(f"{name} must be a whole number, 1 or more, not {count!r}")
+    return count
+
+
 def checked_score(score: object) -> float:
     if isinstance(score, str) or not hasattr(score, "__float__") or not 0 <= float(score) <= 1:
         raise InputError(f"a score must be True, False or a number from 0 to 1, not {score!r}")

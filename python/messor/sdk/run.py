@@ -9,10 +9,10 @@ from typing import Self
 from msgspec import structs
 
 from messor import state
-from messor.errors import InputError, StoreError
+from messor.errors import StoreError
 from messor.proof.receipt import Receipt
 from messor.runs import inherit
-from messor.runs.scope import CURRENT, Scope, checked_score
+from messor.runs.scope import CURRENT, Scope, checked_count, checked_score
 from messor.spend import ledger
 
 _OUTER: ContextVar[tuple[Scope, ...]] = ContextVar("messor_outer_scopes", default=())
@@ -99,7 +99,5 @@ def run(
     name = f"run-{os.urandom(6).hex()}" if name is None else name
     scope = CURRENT.get().with_run(name, budget_usd, budget_tokens, task_type)
     if max_repeats is not None:
-        if isinstance(max_repeats, bool) or not isinstance(max_repeats, int) or max_repeats < 1:
-            raise InputError(f"max_repeats must be a whole number, 1 or more, not {max_repeats!r}")
-        scope = structs.replace(scope, max_repeats=max_repeats)
+        scope = structs.replace(scope, max_repeats=checked_count(max_repeats, "max_repeats"))
     return Run(state.load()[0], scope)

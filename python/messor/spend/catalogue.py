@@ -89,6 +89,11 @@ class Catalogue:
         return listing
 
 
+def origin_of(url: str) -> str:
+    """The scheme, host and port, by which a listing is looked up."""
+    return "/".join(url.split("/", 3)[:3])
+
+
 @functools.cache
 def _price_table() -> str:
     """Stands for the installed price data. Asking for its version would take 30 ms."""

@@ -8,6 +8,7 @@ from messor.calls.apis.base import Api
 from messor.calls.apis.gemini import GeminiEmbeddings, GenerateContent
 from messor.calls.apis.openai_chat import Chat, Completions, Embeddings
 from messor.calls.apis.openai_responses import Responses
+from messor.spend.catalogue import origin_of
 
 _APIS: dict[str, Api] = {
     r"/chat/completions": Chat(),
@@ -26,4 +27,4 @@ def recognise(url: str) -> tuple[Api, str] | None:
     """The API that a POST to `url` speaks, and the URL's origin. None for any other endpoint."""
     path = url.partition("?")[0].rstrip("/")
     api = next((api for ending, api in _APIS.items() if re.search(f"{ending}$", path)), None)
-    return (api, "/".join(path.split("/", 3)[:3])) if api else None
+    return (api, origin_of(path)) if api else None
