@@ -53,7 +53,7 @@ fn mask<U: Unit>(mut text: Vec<U>) -> Vec<U> {
     if dash && text.iter().filter(|unit| unit.byte() == b'-').count() >= 4 {
         replace(&mut text, "<uuid>", hex, uuid);
     }
-    replace(&mut text, "<hex>", |_| true, |text, at| word(text, at, is_hex_word));
+    replace(&mut text, "<hex>", hex, |text, at| word(text, at, is_hex_word));
     if digit {
         replace(&mut text, "<ip>", U::is_digit, address);
     }
@@ -112,9 +112,11 @@ fn run_end<U: Unit>(text: &[U], from: usize, belongs: impl Fn(U) -> bool) -> usi
     from + text[from..].iter().take_while(|&&unit| belongs(unit)).count()
 }
 
+#[inline]
 fn starts_with<U: Unit>(text: &[U], at: usize, literal: &str) -> bool {
-    text.get(at..at + literal.len())
-        .is_some_and(|units| units.iter().map(|unit| unit.byte()).eq(literal.bytes()))
+    let literal = literal.as_bytes();
+    let Some(units) = text.get(at..at + literal.len()) else { return false };
+    (0..literal.len()).all(|index| units[index].byte() == literal[index])
 }
 
 fn follows_word<U: Unit>(text: &[U], at: usize) -> bool {

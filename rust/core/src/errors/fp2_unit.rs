@@ -26,18 +26,22 @@ pub(super) trait Unit: Copy + From<u8> {
 }
 
 impl Unit for u8 {
+    #[inline]
     fn byte(self) -> u8 {
         self
     }
 
+    #[inline]
     fn is_word(self) -> bool {
         ASCII_WORD[usize::from(self)]
     }
 
+    #[inline]
     fn is_digit(self) -> bool {
         self.is_ascii_digit()
     }
 
+    #[inline]
     fn is_space(self) -> bool {
         matches!(self, b'\t'..=b'\r' | 0x1c..=b' ')
     }

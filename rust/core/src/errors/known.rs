@@ -3,7 +3,9 @@
 //! An error that is listed here is reduced to its kind and its subject, so that every wording and
 //! wrapping of it gets one fingerprint. Any other error is known by its whole message.
 
-use super::normalize::{Role, Token};
+use super::normalize::{Role, Token, split_url};
+use super::vocabulary::after_last;
+use rustc_hash::FxHashMap;
 use std::sync::LazyLock;
 
 /// Kinds with their wordings, separated by `|`. The first that fits wins.
@@ -101,50 +103,63 @@ const BORROW_CODES: [&str; 12] = [
 /// Kinds that have a remedy which holds for every subject. A missing module has none.
 pub(super) const WITH_GENERAL_REMEDY: [&str; 2] = ["missing-go-sum-entry", "require-of-es-module"];
 
-/// The stretches between a wording's `*`s, each as its parts.
-type Wording = Vec<Vec<&'static str>>;
-
-static KNOWN_WORDINGS: LazyLock<Vec<(&str, Wording)>> = LazyLock::new(|| parse(KNOWN));
-static PORT_WORDINGS: LazyLock<Vec<(&str, Wording)>> = LazyLock::new(|| parse(&BY_PORT));
-
-fn parse(kinds: &[(&'static str, &'static str)]) -> Vec<(&'static str, Wording)> {
-    let stretches = |wording: &'static str| wording.split(" * ").map(|stretch| stretch.split(' ').collect());
-    let all =
-        kinds.iter().flat_map(|&(kind, wordings)| wordings.split('|').map(move |wording| (kind, wording)));
-    all.map(|(kind, wording)| (kind, stretches(wording).collect())).collect()
+/// One way to word an error.
+struct Wording {
+    kind: &'static str,
+    /// The stretches between its `*`s, each as its parts.
+    stretches: Vec<Vec<&'static str>>,
+    /// Its place among all wordings.
+    rank: usize,
 }
+
+/// Each wording under its longest word, so that a message is compared only with those that it could fit.
+static WORDINGS: LazyLock<FxHashMap<&str, Vec<Wording>>> = LazyLock::new(|| {
+    let mut by_word = FxHashMap::<_, Vec<_>>::default();
+    let kinds = KNOWN.iter().chain(&BY_PORT);
+    let all = kinds.flat_map(|&(kind, wordings)| wordings.split('|').map(move |wording| (kind, wording)));
+    for (rank, (kind, wording)) in all.enumerate() {
+        let stretches = wording.split(" * ").map(|stretch| stretch.split(' ').collect()).collect();
+        let longest = wording.split(' ').max_by_key(|word| word.len()).unwrap_or(wording);
+        by_word.entry(longest).or_default().push(Wording { kind, stretches, rank });
+    }
+    by_word
+});
 
 /// The kind of a well-known error and its subjects. `tokens` starts with the error's type, if any.
 pub(super) fn recognize(tokens: &[Token]) -> Option<(&'static str, Vec<String>)> {
-    let fit = |(kind, wording): &(&'static str, Wording)| Some((*kind, capture(wording, tokens)?));
-    let first = tokens.first()?;
-    if BORROW_CODES.contains(&first.text.as_str()) {
-        return Some(("rust-borrow", vec![first.text.clone()]));
+    let first = &*tokens.first()?.text;
+    if BORROW_CODES.contains(&first) {
+        return Some(("rust-borrow", vec![first.to_owned()]));
     }
-    if let Some((kind, subjects)) = KNOWN_WORDINGS.iter().find_map(fit) {
-        let spell = |subject: String| match kind {
-            // The JVM writes one class with dots or with slashes.
-            "missing-class" => Some(subject.replace('/', ".")),
-            // A package may need pinning, but all of a project's own files need the same change.
-            "require-of-es-module" if subject.starts_with("./") => None,
-            _ => Some(subject),
-        };
-        return Some((kind, subjects.into_iter().filter_map(spell).collect()));
+    let mut possible: Vec<&Wording> =
+        tokens.iter().filter_map(|token| WORDINGS.get(&*token.text)).flatten().collect();
+    possible.sort_unstable_by_key(|wording| wording.rank);
+    possible.dedup_by_key(|wording| wording.rank);
+    let (kind, subjects) =
+        possible.iter().find_map(|wording| Some((wording.kind, capture(wording, tokens)?)))?;
+    if BY_PORT.iter().any(|(by_port, _)| *by_port == kind) {
+        return Some((kind, vec![port(tokens)?]));
     }
-    let (kind, _) = PORT_WORDINGS.iter().find_map(fit)?;
-    Some((kind, vec![port(tokens)?]))
+    let spell = |subject: String| match kind {
+        // The JVM writes one class with dots or with slashes.
+        "missing-class" => Some(subject.replace('/', ".")),
+        // A package may need pinning, but all of a project's own files need the same change.
+        "require-of-es-module" if subject.starts_with("./") => None,
+        _ => Some(subject),
+    };
+    Some((kind, subjects.into_iter().filter_map(spell).collect()))
 }
 
 fn port(tokens: &[Token]) -> Option<String> {
     let attached = tokens.iter().filter_map(|token| Some(token.text.rsplit_once(':')?.1));
-    let named = tokens.windows(2).filter(|pair| pair[0].text == "port").map(|pair| pair[1].text.as_str());
+    let named = tokens.windows(2).filter(|pair| pair[0].text == "port").map(|pair| &*pair[1].text);
     attached.chain(named).find(|port| port.parse::<u16>().is_ok()).map(|port| format!(":{port}"))
 }
 
 /// Each stretch takes its leftmost place and never goes back, which keeps the time linear.
 fn capture(wording: &Wording, mut tokens: &[Token]) -> Option<Vec<String>> {
     let mut subjects = Vec::new();
-    for parts in wording {
+    for parts in &wording.stretches {
         let fits = |window: &[Token]| {
             parts.iter().zip(window).all(|(&part, token)| part == token.text || matches!(part, "$" | "_"))
         };
@@ -164,16 +179,16 @@ fn capture(wording: &Wording, mut tokens: &[Token]) -> Option<Vec<String>> {
 /// What is missing matters even when it looks like something that varies, as `chart.js` does.
 fn subject(token: &Token) -> String {
     let raw = token.raw.to_lowercase();
-    if let Some((_, inside)) = raw.rsplit_once("node_modules/") {
+    if let Some(inside) = after_last(&raw, "node_modules/") {
         return inside
             .split('/')
             .take(if inside.starts_with('@') { 2 } else { 1 })
             .collect::<Vec<_>>()
             .join("/");
     }
-    match raw.split_once("://") {
+    match split_url(&raw) {
         Some((_, address)) => address.rsplit('/').next().unwrap_or(address).to_owned(),
-        None if token.role != Role::Mask => token.text.clone(),
+        None if token.role != Role::Mask => token.text.as_ref().to_owned(),
         None if raw.starts_with(['/', '.', '~']) || raw.contains(":/") => {
             format!("./{}", raw.rsplit('/').next().unwrap_or(&raw))
         }

@@ -1,10 +1,8 @@
-//! Peels a log line down to its message: colours, times, tags, positions and labels come off.
+//! Peels a log line down to its message: times, tags, positions and labels come off.
 
+use super::shapes::{is_source_extension, is_time};
 use super::vocabulary::listed;
-use std::borrow::Cow;
 
-/// Longer lines are data, and their start says all that there is to say.
-const MAX_LINE_BYTES: usize = 2000;
 const MAX_LAYERS: usize = 12;
 const MAX_TAG_BYTES: usize = 48;
 const ERROR_PREFIXES: [&str; 8] =
@@ -47,39 +45,8 @@ pub(super) struct Line<'a> {
     pub body: &'a str,
 }
 
-/// What a terminal would show of a line.
-pub(super) fn visible(raw: &str) -> Cow<'_, str> {
-    let mut line = raw.trim_ascii_end();
-    if let Some(overwritten) = memchr::memrchr(b'\r', line.as_bytes()) {
-        line = &line[overwritten + 1..];
-    }
-    line = &line[..line.floor_char_boundary(MAX_LINE_BYTES)];
-    if memchr::memchr(0x1b, line.as_bytes()).is_none() {
-        return Cow::Borrowed(line);
-    }
-    let mut shown = String::with_capacity(line.len());
-    while let Some(escape) = line.bytes().position(|byte| byte == 0x1b) {
-        shown.push_str(&line[..escape]);
-        line = &line[escape + 1..];
-        let length = match line.as_bytes() {
-            [b'[', rest @ ..] => {
-                rest.iter().position(|byte| (b'@'..=b'~').contains(byte)).map_or(line.len(), |at| at + 2)
-            }
-            [b']', rest @ ..] => {
-                rest.iter().position(|byte| matches!(byte, 0x07 | b'\\')).map_or(line.len(), |at| at + 2)
-            }
-            [b'(', b'B', ..] => 2,
-            _ => 0,
-        };
-        line = &line[length..];
-    }
-    shown.push_str(line);
-    shown.truncate(shown.trim_ascii_end().len());
-    Cow::Owned(shown)
-}
-
 impl<'a> Line<'a> {
-    /// Parses a line that came from [`visible`].
+    /// Parses a line that came from [`visible`](super::terminal::visible).
     pub fn parse(text: &'a str) -> Self {
         let mut line = Self { body: text.trim(), ..Self::default() };
         for _ in 0..MAX_LAYERS {
@@ -102,11 +69,11 @@ impl<'a> Line<'a> {
             self.is_logged |= !word.trim_end_matches(']').ends_with('Z');
             return Some(rest);
         }
-        if let Some(rest) = ERROR_PREFIXES.iter().find_map(|prefix| body.strip_prefix(prefix)) {
+        if let Some(rest) = after_any(&ERROR_PREFIXES, body) {
             self.level = Level::Error;
             return Some(rest);
         }
-        if let Some(rest) = PLAIN_PREFIXES.iter().find_map(|prefix| body.strip_prefix(prefix)) {
+        if let Some(rest) = after_any(&PLAIN_PREFIXES, body) {
             return Some(rest);
         }
         if let Some(thread) = body.strip_prefix("Exception in thread \"") {
@@ -205,6 +172,14 @@ impl<'a> Line<'a> {
     }
 }
 
+fn after_any<'a>(prefixes: &[&str], text: &'a str) -> Option<&'a str> {
+    let first = text.as_bytes().first()?;
+    prefixes
+        .iter()
+        .filter(|prefix| prefix.as_bytes()[0] == *first)
+        .find_map(|prefix| text.strip_prefix(prefix))
+}
+
 fn split_word(text: &str) -> (&str, &str) {
     let end = text.bytes().position(|byte| byte == b' ' || byte == b'\t');
     end.map_or((text, ""), |end| (&text[..end], &text[end + 1..]))
@@ -225,49 +200,6 @@ fn is_code(word: &str) -> bool {
         && word.contains(|c: char| c.is_ascii_digit() || c == '_')
 }
 
-/// Whether a word is a date, a time of day or both.
-pub(super) fn is_time(word: &str) -> bool {
-    let word = word.strip_prefix('[').and_then(|inner| inner.strip_suffix(']')).unwrap_or(word);
-    let count = |separator| word.bytes().filter(|&byte| byte == separator).count();
-    word.starts_with(|c: char| c.is_ascii_digit())
-        && word
-            .bytes()
-            .all(|byte| matches!(byte, b'0'..=b'9' | b'-' | b':' | b'.' | b'/' | b',' | b'T' | b'Z' | b'+'))
-        && (count(b':') >= 2 || count(b'-') == 2 || count(b'/') == 2)
-}
-
-/// Whether files with this extension belong to the project, so that their names say nothing.
-pub(super) fn is_source_extension(extension: &str) -> bool {
-    matches!(
-        extension,
-        "py" | "js"
-            | "mjs"
-            | "cjs"
-            | "jsx"
-            | "ts"
-            | "tsx"
-            | "vue"
-            | "rs"
-            | "go"
-            | "java"
-            | "kt"
-            | "scala"
-            | "groovy"
-            | "c"
-            | "cc"
-            | "cpp"
-            | "cxx"
-            | "o"
-            | "cs"
-            | "rb"
-            | "php"
-            | "sh"
-            | "sql"
-            | "log"
-            | "tmp"
-    )
-}
-
 /// Takes off Docker's `#7 1.52` and Compose's `web-1  |`.
 fn after_stream_name<'a>(word: &str, rest: &'a str) -> Option<&'a str> {
     if word.strip_prefix('#').is_some_and(|step| step.parse::<u16>().is_ok()) {
@@ -276,26 +208,4 @@ fn after_stream_name<'a>(word: &str, rest: &'a str) -> Option<&'a str> {
     }
     let is_service = word.starts_with(char::is_alphabetic) && word.ends_with(|c: char| c.is_ascii_digit());
     rest.trim_start().strip_prefix("| ").filter(|_| is_service)
-}
-
-/// Splits `pkg.SomeError: message` into the class's bare name and the message.
-///
-/// With `any_class`, the name need not end like an exception's, as in Python it often does not.
-pub(super) fn split_exception(body: &str, any_class: bool) -> Option<(&str, &str)> {
-    let length =
-        body.bytes().take_while(|byte| byte.is_ascii_alphanumeric() || b"_.$".contains(byte)).count();
-    let (path, rest) = body.split_at(length);
-    let class = path.rsplit('.').next().filter(|class| class.starts_with(char::is_uppercase))?;
-    let is_qualified = class.len() < path.len();
-    let message = match rest.strip_prefix(':') {
-        Some(message) if message.is_empty() || message.starts_with(' ') => message.trim_start(),
-        None if rest.starts_with(" [") && rest.contains("]: ") => rest.trim_start(),
-        None if rest.is_empty() && (is_qualified || any_class) => "",
-        _ => return None,
-    };
-    let is_exception =
-        ["Error", "Exception", "Failure", "Fault"].iter().any(|ending| class.ends_with(ending))
-            || path.contains(".errors.")
-            || path.contains(".exceptions.");
-    (is_exception || any_class).then_some((class, message))
 }

@@ -1,6 +1,9 @@
 //! Gathers an error's message from its lines, and unwraps it down to the root cause.
 
-use super::line::{Line, split_exception, visible};
+use super::line::Line;
+use super::shapes::split_exception;
+use super::terminal::visible;
+use super::vocabulary::{after_last, find};
 
 const MAX_CONTINUATION_LINES: usize = 3;
 /// Java stack traces run long, but not longer than this between two causes.
@@ -74,18 +77,21 @@ fn unwrap(body: &str) -> Option<&str> {
         rest.split_once(separator)
             .or_else(|| rest.strip_suffix(separator.trim_end()).map(|wrapper| (wrapper, "")))
     });
-    known.or_else(|| body.rsplit_once("nested exception is ")).map(|(_, inner)| inner)
+    known.map(|(_, inner)| inner).or_else(|| after_last(body, "nested exception is "))
 }
 
 /// Cuts off pointers and guesses, which come and go with a tool's version and settings.
 fn without_advice(body: &str) -> &str {
     let advice = ["-> [Help", " @ ", "Did you mean", "; did you mean", "; to add", " (imported by ", " [-W"];
-    &body[..advice.iter().filter_map(|start| body.find(start)).min().unwrap_or(body.len())]
+    &body[..advice.iter().filter_map(|start| find(body, start)).min().unwrap_or(body.len())]
 }
 
 /// The causes listed under the error that starts `rest`, outermost first, as (lines down, bytes down).
 pub(super) fn causes(rest: &str) -> Vec<(usize, usize)> {
     let (mut found, mut offset, mut loose_lines, mut seen_frame) = (Vec::new(), 0, 0, false);
+    if !rest.contains('\n') {
+        return found;
+    }
     let mut announces_cause = false;
     for (index, raw) in rest.split('\n').take(MAX_TRACE_LINES).enumerate() {
         let text = visible(raw);

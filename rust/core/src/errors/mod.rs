@@ -14,7 +14,9 @@ mod line;
 mod message;
 mod normalize;
 mod scan;
+mod shapes;
 mod signature;
+mod terminal;
 #[cfg(test)]
 mod tests;
 mod vocabulary;

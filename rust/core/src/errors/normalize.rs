@@ -1,10 +1,10 @@
 //! Splits a message into tokens, masking what varies between runs and keeping what identifies.
 
-use super::line::{is_source_extension, is_time};
-use super::vocabulary::listed;
+use super::shapes::{is_source_extension, is_time};
+use super::vocabulary::{find, listed};
+use std::borrow::Cow;
 use std::net::{Ipv4Addr, Ipv6Addr};
 
-const SEPARATORS: &str = "\"`‘’“”()[]{}<>,;=|";
 /// Words after which a number is a code, not a count.
 const CODE_WORDS: &str = "code status errno error err port signal http sqlstate winerror method oserror";
 const UNITS: &str = "ms s sec seconds bytes kb mb gb items rows files tests tokens characters";
@@ -13,8 +13,10 @@ const SYSTEM_FOLDERS: [&str; 7] =
 const PROJECT_FOLDERS: [&str; 11] =
     ["/", "./", "../", "~/", "src/", "target/", "build/", "dist/", "tests/", "node_modules/", "file:/"];
 const PRIVATE_DOMAINS: [&str; 3] = [".internal", ".corp", ".lan"];
-/// Redacted text should get the fingerprint that it had before.
-const REDACTIONS: [(&str, &str); 4] = [
+/// An arrow ends a word, paths have one separator, and redacted text gets the fingerprint that it had before.
+const RESPELLINGS: [(&str, &str); 6] = [
+    ("->", "-> "),
+    ("\\", "/"),
     ("<redacted:ip>", "localhost"),
     ("<redacted:ipv6>", "localhost"),
     ("<redacted:hostname>", "localhost"),
@@ -33,32 +35,40 @@ pub(super) enum Role {
 }
 
 /// One word of a message.
-pub(super) struct Token {
+pub(super) struct Token<'a> {
     /// Lowercase, or a mask such as `<path>`.
-    pub text: String,
+    pub text: Cow<'a, str>,
     /// As it was written.
-    pub raw: String,
+    pub raw: &'a str,
     pub role: Role,
     /// Whether a colon follows, as it does between a wrapper and what it wraps.
     pub ends_clause: bool,
 }
 
-/// The tokens of a message, in order.
-pub(super) fn tokens(body: &str) -> Vec<Token> {
-    let mut body = body.replace("->", "-> ").replace('\\', "/");
-    for (marker, stand_in) in REDACTIONS {
-        body = body.replace(marker, stand_in);
+/// A token's text and role.
+type Classified = (Cow<'static, str>, Role);
+
+/// Makes a message ready for [`tokens`].
+pub(super) fn respell(message: String) -> String {
+    if memchr::memchr2(b'>', b'\\', message.as_bytes()).is_none() {
+        return message;
     }
-    let pieces = split(&body);
+    RESPELLINGS.iter().fold(message, |message, (old, new)| message.replace(old, new))
+}
+
+/// The tokens of a message, in order.
+pub(super) fn tokens(message: &str) -> Vec<Token<'_>> {
+    let pieces = split(message);
     let mut tokens: Vec<Token> = Vec::with_capacity(pieces.len());
     for (index, &(piece, opener)) in pieces.iter().enumerate() {
         let raw = piece.trim_end_matches(['.', ':', '!', '?', '\'']).trim_start_matches('\'');
         if raw.contains(char::is_alphanumeric) {
             let previous = tokens.last().map_or("", |token| &token.text);
             let next = pieces.get(index + 1).map_or("", |next| next.0);
-            let is_quoted = "\"`‘“".contains(opener) || piece.starts_with('\'');
-            let (text, role) = classify(raw, previous, next, is_quoted);
-            tokens.push(Token { text, raw: raw.to_owned(), role, ends_clause: false });
+            let is_quoted = matches!(opener, '"' | '`' | '‘' | '“') || piece.starts_with('\'');
+            let (text, role) =
+                plain_word(raw, is_quoted).unwrap_or_else(|| classify(raw, previous, next, is_quoted));
+            tokens.push(Token { text, raw, role, ends_clause: false });
         }
         if let Some(last) = tokens.last_mut() {
             last.ends_clause |= piece.ends_with(':');
@@ -69,9 +79,9 @@ pub(super) fn tokens(body: &str) -> Vec<Token> {
 
 /// Each piece with the separator just before it.
 fn split(body: &str) -> Vec<(&str, char)> {
-    let (mut pieces, mut start, mut opener) = (Vec::new(), 0, ' ');
+    let (mut pieces, mut start, mut opener) = (Vec::with_capacity(body.len() / 4), 0, ' ');
     for (at, c) in body.char_indices().chain([(body.len(), ' ')]) {
-        if c.is_whitespace() || !c.is_alphanumeric() && SEPARATORS.contains(c) {
+        if is_separator(c) {
             if at > start {
                 pieces.push((&body[start..at], opener));
             }
@@ -81,22 +91,45 @@ fn split(body: &str) -> Vec<(&str, char)> {
     pieces
 }
 
-fn mask(text: &str) -> (String, Role) {
-    (text.to_owned(), Role::Mask)
+#[inline]
+fn is_separator(c: char) -> bool {
+    let is_quote = matches!(c, '"' | '`' | '‘' | '’' | '“' | '”');
+    let is_bracket = matches!(c, '(' | ')' | '[' | ']' | '{' | '}' | '<' | '>');
+    is_quote || is_bracket || matches!(c, ',' | ';' | '=' | '|') || c.is_whitespace()
 }
 
-fn classify(raw: &str, previous: &str, next: &str, is_quoted: bool) -> (String, Role) {
+fn mask(text: &'static str) -> Classified {
+    (text.into(), Role::Mask)
+}
+
+fn name(text: String) -> Classified {
+    (text.into(), Role::Name)
+}
+
+/// What [`classify`] makes of a word of letters alone, as most are, without trying its rules.
+fn plain_word(raw: &str, is_quoted: bool) -> Option<(Cow<'_, str>, Role)> {
+    let letters = raw.as_bytes();
+    if !letters.iter().all(u8::is_ascii_alphabetic) || raw.eq_ignore_ascii_case("localhost") {
+        return None;
+    }
+    let is_camel_case = letters[1..].iter().any(u8::is_ascii_uppercase);
+    let has_capital = is_camel_case || letters[0].is_ascii_uppercase();
+    let text = if has_capital { raw.to_ascii_lowercase().into() } else { raw.into() };
+    Some((text, if is_quoted || is_camel_case { Role::Name } else { Role::Word }))
+}
+
+fn classify(raw: &str, previous: &str, next: &str, is_quoted: bool) -> Classified {
     let lower = raw.to_lowercase();
     if lower.bytes().all(|byte| byte.is_ascii_digit()) {
         let is_http_status =
             lower.len() == 3 && lower.starts_with(['4', '5']) && !listed("line column position", previous);
         let is_code = listed(CODE_WORDS, previous) || is_http_status && !listed(UNITS, next);
-        return if is_code { (lower, Role::Name) } else { mask("<n>") };
+        return if is_code { name(lower) } else { mask("<n>") };
     }
-    if let Some((_, rest)) = lower.split_once("://").filter(|(scheme, _)| *scheme != "file") {
+    if let Some((_, rest)) = split_url(&lower).filter(|(scheme, _)| *scheme != "file") {
         let authority = rest.split(['/', '?']).next().unwrap_or(rest);
         let host = authority.rsplit('@').next().unwrap_or(authority);
-        return endpoint(host).unwrap_or_else(|| (host.to_owned(), Role::Name));
+        return endpoint(host).unwrap_or_else(|| name(host.to_owned()));
     }
     if lower.starts_with("redacted:") {
         return mask("<id>");
@@ -120,13 +153,19 @@ fn classify(raw: &str, previous: &str, next: &str, is_quoted: bool) -> (String, 
     if !text.contains(char::is_alphanumeric) {
         return mask("<version>");
     }
-    let has_name_shape = raw.contains(|c: char| c.is_ascii_digit() || "._/:@$#".contains(c))
+    let has_name_shape = raw
+        .contains(|c: char| matches!(c, '0'..='9' | '.' | '_' | '/' | ':' | '@' | '$' | '#'))
         || raw.chars().skip(1).any(char::is_uppercase);
-    (text, if is_quoted || has_name_shape { Role::Name } else { Role::Word })
+    (text.into(), if is_quoted || has_name_shape { Role::Name } else { Role::Word })
+}
+
+/// A URL's scheme, and what follows `://`.
+pub(super) fn split_url(word: &str) -> Option<(&str, &str)> {
+    find(word, "://").map(|at| (&word[..at], &word[at + 3..]))
 }
 
 /// A machine's address varies, but its port tells which service was meant.
-fn endpoint(word: &str) -> Option<(String, Role)> {
+fn endpoint(word: &str) -> Option<Classified> {
     let is_machine = |host: &str| {
         matches!(host, "" | "localhost" | "::")
             || host.parse::<Ipv4Addr>().is_ok()
@@ -138,14 +177,14 @@ fn endpoint(word: &str) -> Option<(String, Role)> {
     let word = word.strip_prefix("localhost/").or_else(|| word.strip_prefix('/')).unwrap_or(word);
     match word.rsplit_once(':') {
         Some((host, port)) if is_machine(host) && port.parse::<u16>().is_ok() && word != "::1" => {
-            Some(if is_client { mask("<host>") } else { (format!(":{port}"), Role::Name) })
+            Some(if is_client { mask("<host>") } else { name(format!(":{port}")) })
         }
         _ => is_machine(word).then(|| mask("<host>")),
     }
 }
 
 /// Folders vary, and so do the project's own files. The name of a library or a settings file does not.
-fn path(word: &str) -> Option<(String, Role)> {
+fn path(word: &str) -> Option<Classified> {
     let file = word.trim_end_matches(|c: char| c.is_ascii_digit() || c == ':');
     let has_position = word[file.len()..].starts_with(':');
     let name = word.rsplit('/').next().unwrap_or(word);
@@ -163,7 +202,7 @@ fn path(word: &str) -> Option<(String, Role)> {
     let is_generated =
         name.starts_with("tmp") || name.starts_with(".tmp") || name.split(['.', '-', '_']).any(is_id);
     Some(if is_system || extension.is_some() && !is_generated {
-        (without_versions(name), Role::Name)
+        (without_versions(name).into(), Role::Name)
     } else {
         mask("<path>")
     })
@@ -211,6 +250,6 @@ fn without_versions(word: &str) -> String {
     }
     let end = word.match_indices([':', '@', '-', '#']).find(starts_version).map_or(word.len(), |(at, _)| at);
     // A version of four numbers may have been redacted as an address.
-    let name = word[..end].split(":jar:").next().unwrap_or_default();
+    let name = &word[..find(&word[..end], ":jar:").unwrap_or(end)];
     name.strip_suffix(":jar").or_else(|| name.strip_suffix(":pom")).unwrap_or(name).to_owned()
 }

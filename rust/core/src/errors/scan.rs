@@ -1,7 +1,9 @@
 //! Reads a log once and lists the lines that could be its error, most convincing first.
 
 use super::cues::{Cue, Cues};
-use super::line::{Level, Line, split_exception, visible};
+use super::line::{Level, Line};
+use super::shapes::split_exception;
+use super::terminal::visible;
 
 /// Later errors mostly follow from earlier ones, so a few of each rank are enough.
 const KEPT_PER_RANK: usize = 24;
@@ -172,12 +174,14 @@ impl Scan {
 fn is_heading(line: &Line, cues: Cues) -> bool {
     let names_failed_test =
         line.body.ends_with(" FAILED") || line.body.starts_with("FAIL ") || line.body.starts_with("FAIL\t");
-    let is_bad_news = line.level == Level::Error
-        || [Cue::Failed, Cue::Complaint, Cue::Mention].iter().any(|&cue| cues.has(cue))
-        || line.body.contains("exit") && !line.body.ends_with(" 0");
+    let is_bad_news = || {
+        line.level == Level::Error
+            || [Cue::Failed, Cue::Complaint, Cue::Mention].iter().any(|&cue| cues.has(cue))
+            || line.body.contains("exit") && !line.body.ends_with(" 0")
+    };
     let opens = cues.has(Cue::Opener) && (line.body.ends_with([':', '[']) || cues.has(Cue::Summary));
     names_failed_test
-        || (opens || cues.is_summary() && is_bad_news) && !line.has_position && !looks_like_code(line.body)
+        || (opens || cues.is_summary() && is_bad_news()) && !line.has_position && !looks_like_code(line.body)
 }
 
 fn rank(line: &Line, cues: Cues, text: &str) -> Option<Rank> {

@@ -3,8 +3,8 @@
 use super::cues::Cues;
 use super::known::{WITH_GENERAL_REMEDY, recognize};
 use super::message::Message;
-use super::normalize::{Role, Token, tokens};
-use super::vocabulary::{is_filler, is_stock, listed, meaning};
+use super::normalize::{Role, Token, respell, tokens};
+use super::vocabulary::{find, is_filler, is_stock, listed, meaning};
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_128;
 
@@ -67,10 +67,11 @@ struct Clause {
 impl Signature {
     pub(super) fn of(message: &Message) -> Self {
         let class = message.error_type.as_deref().filter(|name| !listed(GENERIC_TYPES, name));
-        let mut all = tokens(&format!("{} {}", class.unwrap_or_default(), message.body));
+        let text = respell([class.unwrap_or_default(), " ", &message.body].concat());
+        let mut all = tokens(&text);
         let class = class.map(str::to_lowercase);
         if let (Some(class), Some(first)) = (&class, all.first_mut()) {
-            first.text.clone_from(class);
+            first.text = class.into();
         }
         let is_assertion =
             class.as_ref().is_some_and(|class| class.contains("assertion") || class == "comparisonfailure");
@@ -78,20 +79,23 @@ impl Signature {
             return Self::well_known(kind, names);
         }
 
-        let mut normalized = all.iter().map(|token| token.text.as_str()).collect::<Vec<_>>().join(" ");
+        let mut normalized = all.iter().map(|token| &*token.text).collect::<Vec<_>>().join(" ");
         if normalized.is_empty() {
             normalized = message.error_type.as_deref().unwrap_or_default().to_lowercase();
         }
         let clauses = clauses(all.get(usize::from(class.is_some())..).unwrap_or_default());
-        let (names, words) = content(&clauses);
-        let names_file = names.iter().any(|name| name.contains(['.', '/']));
-        let lost_file = normalized.contains("no such file") && normalized.contains("<path>") && !names_file;
-        let is_vague =
-            is_assertion || lost_file || VAGUE_MESSAGES.iter().any(|vague| normalized.contains(vague));
-        let says_nothing = message.error_type.is_none() && names.is_empty() && words.len() < 2;
+        let names = || clauses.iter().flat_map(|clause| &clause.names);
+        // Words are counted only where no name tells the error apart.
+        let bare_words = names().next().is_none().then(|| content(&clauses).1.len());
+        let names_file = names().any(|name| name.contains(['.', '/']));
+        let says = |phrase| find(&normalized, phrase).is_some();
+        let lost_file = says("<path>") && says("no such file") && !names_file;
+        let is_vague = is_assertion || lost_file || VAGUE_MESSAGES.into_iter().any(says);
+        let says_nothing = message.error_type.is_none() && bare_words.is_some_and(|words| words < 2);
         let specificity = if says_nothing || Cues::of(&message.body).is_summary() {
             Specificity::Summary
-        } else if is_vague || names.is_empty() && words.len() + usize::from(class.is_some()) < MIN_WORDS {
+        } else if is_vague || bare_words.is_some_and(|words| words + usize::from(class.is_some()) < MIN_WORDS)
+        {
             Specificity::Vague
         } else {
             Specificity::Specific
@@ -99,9 +103,11 @@ impl Signature {
         Self { normalized, specificity, is_well_known: false, class, clauses }
     }
 
-    fn well_known(kind: &str, names: Vec<String>) -> Self {
-        let normalized = format!("{kind}: {}", names.join(" ")).trim_end_matches([':', ' ']).to_owned();
-        let clauses = vec![Clause { names: [vec![kind.to_owned()], names].concat(), words: Vec::new() }];
+    fn well_known(kind: &str, mut names: Vec<String>) -> Self {
+        let mut normalized = [kind, ": ", &names.join(" ")].concat();
+        normalized.truncate(normalized.trim_end_matches([':', ' ']).len());
+        names.insert(0, kind.to_owned());
+        let clauses = vec![Clause { names, words: Vec::new() }];
         Self { normalized, specificity: Specificity::Specific, is_well_known: true, class: None, clauses }
     }
 
@@ -170,26 +176,26 @@ fn wraps(outer: &Signature, inner: &Signature) -> bool {
 }
 
 fn clauses(tokens: &[Token]) -> Vec<Clause> {
-    let clause = |tokens: &[Token]| {
-        let of_role =
-            |role| tokens.iter().filter(move |token| token.role == role).map(|token| token.text.as_str());
-        let words = of_role(Role::Word).filter(|word| !is_filler(word));
-        let is_negated = words.clone().any(|word| meaning(word) == "not");
-        let is_absent = is_negated && words.clone().any(|word| meaning(word) == "found");
-        // `not found`, `does not exist` and `no such` all come to `missing`.
-        let words = words
-            .map(meaning)
-            .map(|word| if is_absent && matches!(word, "not" | "found") { "missing" } else { word });
-        Clause {
-            names: of_role(Role::Name).map(str::to_owned).collect(),
-            words: words.map(str::to_owned).collect(),
+    let all = tokens.split_inclusive(|token| token.ends_clause).map(clause);
+    all.filter(|clause| !clause.names.is_empty() || !clause.words.is_empty()).collect()
+}
+
+fn clause(tokens: &[Token]) -> Clause {
+    let mut clause = Clause::default();
+    for Token { text, role, .. } in tokens {
+        match role {
+            Role::Name => clause.names.push(text.as_ref().to_owned()),
+            Role::Word if !is_filler(text) => clause.words.push(meaning(text).to_owned()),
+            _ => {}
         }
-    };
-    tokens
-        .split_inclusive(|token| token.ends_clause)
-        .map(clause)
-        .filter(|clause| *clause != Clause::default())
-        .collect()
+    }
+    // `not found`, `does not exist` and `no such` all come to `missing`.
+    const ABSENCE: [&str; 2] = ["not", "found"];
+    if ABSENCE.iter().all(|part| clause.words.iter().any(|word| word == part)) {
+        let parts = clause.words.iter_mut().filter(|word| ABSENCE.contains(&word.as_str()));
+        parts.for_each(|word| *word = "missing".into());
+    }
+    clause
 }
 
 /// Names and unfamiliar words keep their order, since A to B is not B to A. Stock words may move.

@@ -35,6 +35,24 @@ pub(super) fn listed(list: &str, word: &str) -> bool {
     list.split_ascii_whitespace().any(|entry| entry == word)
 }
 
+/// Where a phrase first stands in a line.
+pub(super) fn find(line: &str, phrase: &str) -> Option<usize> {
+    places(line, phrase).next()
+}
+
+/// What follows the last place where a phrase stands in a line.
+pub(super) fn after_last<'a>(line: &'a str, phrase: &str) -> Option<&'a str> {
+    places(line, phrase).next_back().map(|at| &line[at + phrase.len()..])
+}
+
+/// On a text as short as a line, `str::find` takes longer to prepare than this takes to search.
+fn places(line: &str, phrase: &str) -> impl DoubleEndedIterator<Item = usize> {
+    let (line, phrase) = (line.as_bytes(), phrase.as_bytes());
+    let last = phrase.len() - 1;
+    memchr::memchr_iter(phrase[0], line)
+        .filter(move |&at| line.get(at + last) == Some(&phrase[last]) && line[at..].starts_with(phrase))
+}
+
 /// Whether a lowercase word could be in any error message.
 pub(super) fn is_filler(word: &str) -> bool {
     FILLER_SET.contains(word)
