@@ -3,10 +3,13 @@
 import json
 import subprocess
 import sys
+from datetime import UTC, datetime
 from functools import partial
+from pathlib import Path
 
 import messor
 
+from ._agent_logs import write_logs
 from ._harness import Case, Suite
 from .commands import MESSOR
 
@@ -35,6 +38,26 @@ def against_python(name, fields, expected=b""):
     }
 
 
+def under_a_budget(megabytes):
+    """The transcript gains a call before each event, as it does in a conversation."""
+    write_logs("logs", megabytes * 10**6)
+    transcript = Path("transcript.jsonl").absolute()
+    earlier = b"".join(path.read_bytes() for path in sorted(Path("logs").rglob("*.jsonl")))
+    transcript.write_bytes(earlier[: earlier.rindex(b"\n", 0, megabytes * 10**6) + 1])
+    subprocess.run([MESSOR, "budget", "set", "coding", "--usd", "1000"], capture_output=True, check=True)
+
+    def after_a_call(run, number):
+        usage = {"input_tokens": 10, "cache_read_input_tokens": 50_000, "output_tokens": 200}
+        message = {"id": f"new_{number}", "model": "claude-sonnet-4-5", "content": [], "usage": usage}
+        line = {"type": "assistant", "sessionId": "one", "timestamp": datetime.now(UTC).isoformat()}
+        with transcript.open("a") as file:
+            print(json.dumps(line | {"message": message}), file=file)
+        run(number)
+
+    for contenders in against_python("PreToolUse", {"transcript_path": str(transcript)}):
+        yield contenders | {"messor": partial(after_a_call, contenders["messor"])}
+
+
 class Hooks(Suite):
     cases = (
         Case("Before a tool", partial(against_python, "PreToolUse", {}), 100, most_ratio=1.5),
@@ -47,4 +70,8 @@ class Hooks(Suite):
             100,
             most_ratio=2,
         ),
+        Case(
+            "Before a tool, under a budget, 1 MB of transcript", partial(under_a_budget, 1), 100, most_ratio=2
+        ),
+        Case("Before a tool, under a budget, 10 MB of transcript", partial(under_a_budget, 10), 100),
     )

@@ -1,5 +1,6 @@
 import io
 import json
+import os
 import subprocess
 import sys
 import time
@@ -308,23 +309,49 @@ def test_fields_of_any_shape_are_no_fault(feed, name, fields):
     assert output.err == ""
 
 
+SLOW_IMPORTS = {"argparse", "collections", "json", "msgspec", "re", "typing"}
+
+
+def start_hook():
+    """It ends by listing its modules on stderr. Without `site`, coverage adds none of its own to them."""
+    script = "import sys; from messor.cli import main; main(['hook']); print(*sys.modules, file=sys.stderr)"
+    pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
+    environment = os.environ | {"PYTHONPATH": str(Path(messor.__file__).parents[1])}
+    return subprocess.Popen([sys.executable, "-S", "-c", script], env=environment, text=True, **pipes)
+
+
+def test_under_a_budget_the_hook_imports_nothing_slow_and_follows_a_new_price(logged, cli):
+    cli("budget", "set", "coding", "--usd", "5")
+    logged.before("ls")
+    log_call(logged.log, "first")
+    logged.before("ls")
+    log_call(logged.log, "second")
+    event = {"session_id": "s1", "hook_event_name": "PreToolUse", **logged.extra}
+    assert not SLOW_IMPORTS & set(start_hook().communicate(json.dumps(event))[1].split())
+    assert cli("budget", "status", "coding", "--json")["spent_usd"] == 0.06
+    log_call(logged.log, "third", model="model-new")
+    assert is_denied(logged.before("ls"))
+    with open("messor.toml", "a") as settings:
+        settings.write("[models.model-new]\ninput_usd = 1\noutput_usd = 10\n")
+    assert logged.before("ls") == {}
+    assert cli("budget", "status", "coding", "--json")["spent_usd"] == 0.08
+
+
 def test_parallel_hooks_lose_no_call_and_import_nothing_slow(talk, monkeypatch):
     monkeypatch.setenv("MESSOR_MAX_REPEATS", "3")
     messor.Trails().publish(MISSING, "Install PyYAML.")
-    script = "import sys; from messor.cli import main; main(['hook']); print(*sys.modules, file=sys.stderr)"
     event = {
         "session_id": "s1",
         "hook_event_name": "PostToolUseFailure",
         "error": MISSING,
         **talk()._call("make"),
     }
-    pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
-    hooks = [subprocess.Popen([sys.executable, "-c", script], text=True, **pipes) for _ in range(4)]
+    hooks = [start_hook() for _ in range(4)]
     for hook in hooks:
         hook.stdin.write(json.dumps(event))
         hook.stdin.close()
     assert sum("PyYAML" in hook.stdout.read() for hook in hooks) == 1
     for hook in hooks:
-        assert not {"argparse", "typing", "json", "re", "msgspec"} & set(hook.stderr.read().split())
+        assert not SLOW_IMPORTS & set(hook.stderr.read().split())
         assert hook.wait() == 0
     assert is_denied(talk().before("make"))

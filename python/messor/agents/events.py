@@ -100,7 +100,10 @@ def _decoded(raw: bytes) -> Json:
         # JavaScript that cuts a string may leave half a surrogate pair, which the core refuses.
         import json
 
-        mended = json.dumps(json.loads(raw.decode(errors="replace")), ensure_ascii=False)
+        try:
+            mended = json.dumps(json.loads(raw.decode(errors="replace")), ensure_ascii=False)
+        except (ValueError, RecursionError) as error:
+            raise InputError(f"standard input holds no event in JSON: {error}") from None
         fields = _core.from_json(mended.encode(errors="replace"))
     if not isinstance(fields, dict):
         raise InputError("the event is not a JSON object")

@@ -96,9 +96,9 @@ class Hook:
         names = [account["name"] for account in store.budgets.covering(run, time.time())]
         unpriced = []
         if names and self._settings["hook_counts_spend"] and self._event.text("transcript_path"):
-            from messor.agents.meter import charge
+            from messor.agents.meter import Meter
 
-            unpriced = charge(self._event, store, self._notes, names)
+            unpriced = Meter(store, self._settings["models"], self._notes).charge(self._event, names)
         for account in store.budgets.covering(run, time.time()):
             if not budgets.fits(account, 0, 0):
                 return self._halt(budgets.describe(account), budgets.how_to_raise(account))

@@ -5,8 +5,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from messor.agents.events import Event
-from messor.agents.meter import main_model
+from messor.agents.meter import transcripts
 from messor.agents.session import Memory
+from messor.audit.spend import Spend
 from messor.calls.engine import Engine
 from messor.spend.ledger import Row
 from messor.spend.usage import Usage
@@ -23,12 +24,17 @@ def finish(event: Event, memory: Memory, store: Store, settings: Mapping[str, An
     steps, trials, tokens = memory.steps, memory.trials, memory.unbooked_tokens
     memory.steps, memory.trials, memory.unbooked_tokens = [], {}, dict.fromkeys(tokens, 0)
     if any(tokens.values()):
-        _book(Engine(store, settings), event, memory.model or main_model(event) or "unknown", **tokens)
+        _book(Engine(store, settings), event, memory.model or _main_model(event), **tokens)
     for trial in trials.values():
         if trial["outcome"]:
             report = {"outcome": trial["outcome"], "environment": this_machine()}
             store.part(LocalTrails, store).report(trial["trail"], report)
     return Trails().draft(filter(None, (step_of(**step) for step in steps)))
+
+
+def _main_model(event: Event) -> str:
+    """The model that the conversation has spent the most on."""
+    return next(iter(Spend(transcripts(event)).by("model")), "unknown")
 
 
 def _book(engine: Engine, event: Event, model: str, added: int, reread: int) -> None:

@@ -1,9 +1,14 @@
 """Finds log files."""
 
+from __future__ import annotations
+
 import os
-from collections.abc import Iterator, Sequence
 
 from messor.errors import InputError
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator, Sequence
 
 _LINES = (".jsonl", ".jsonl.zst", ".jsonl.gz")
 
