@@ -53,7 +53,7 @@ load: .venv/messor .venv/load.group
 
 # ONLY names features, as the files of asv_bench/benchmarks do.
 ASV := cd asv_bench && ../$(BIN)/asv
-ASV_OPTIONS = --show-stderr $(ONLY:%=--bench '^%\.')
+asv_options = --show-stderr $(foreach feature,$(or $(ONLY),\w+),--bench '^$(feature)\.\w+\.$(1)')
 COMMITS ?= HEAD^!
 BASE ?= HEAD~1
 
@@ -65,10 +65,11 @@ bench: .venv/messor .venv/bench.group
 	touch $@
 
 bench-history: .venv/asv-machine
-	$(ASV) run $(ASV_OPTIONS) '$(COMMITS)'
+	$(ASV) run $(call asv_options,track_) '$(COMMITS)'
 
+# The commits take turns. With fewer than four each, asv's test can find no difference or finds chance ones.
 bench-compare: .venv/asv-machine
-	$(ASV) continuous $(ASV_OPTIONS) --factor 1.2 $(BASE) HEAD
+	$(ASV) continuous $(call asv_options,track_time) --attribute rounds=4 --factor 1.2 $(BASE) HEAD
 
 bench-publish: .venv/bench.group
 	$(ASV) publish

@@ -56,6 +56,11 @@ class Result:
         """The median, less that of the bare contender if there is one."""
         return statistics.median(self.samples[contender]) - self.bare
 
+    def halves(self) -> list["Result"]:
+        middle = len(self.samples["messor"]) // 2
+        parts = slice(middle), slice(middle, None)
+        return [Result({name: times[part] for name, times in self.samples.items()}) for part in parts]
+
 
 def measure(case: Case) -> Result:
     """Contenders take short turns, in a new order each time, so that a busy machine slows all alike."""
@@ -82,7 +87,9 @@ class Suite:
             return {case.name: measure(case) for case in cls.cases}
 
         def track_time(self, results, name):
-            return results[name].seconds("messor")
+            # Given samples, asv tests whether two commits differ. Rounds in one process are too much alike
+            # to count as one each: that would pass a busy minute off as a slower commit.
+            return {"samples": [half.seconds("messor") for half in results[name].halves()], "number": 1}
 
         def track_ratio_to_peer(self, results, name):
             return results[name].ratio
