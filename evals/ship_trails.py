@@ -11,9 +11,8 @@ from pathlib import Path
 from messor import _core
 from messor.bench.trails.breakage import Breakage, load
 from messor.bench.trails.workshop import throwaway, toolchain, workshop
-from messor.trails.compose import Json, compose
+from messor.trails.compose import Json, compose, prepare
 from messor.trails.local import SHIPPED
-from messor.trails.trails import prepare
 
 
 def verified_line(name: str, breakage: Breakage, cache: Path) -> Json:

@@ -17,8 +17,9 @@ from messor.calls.steps import Answer, Steps
 from messor.errors import InputError, StoreError
 from messor.routing.cascade import decoded
 from messor.spend.usage import Usage
+from messor.trails.found import Found
 from messor.trails.steps import step_of
-from messor.trails.trails import Found, Trails
+from messor.trails.trails import Trails
 
 # A draft needs the whole history, and a service may never be told how its runs ended.
 MAX_HISTORIES = 256

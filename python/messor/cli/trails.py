@@ -9,8 +9,9 @@ from messor.cli.parser import Parser, show
 from messor.display import counted, printable, table
 from messor.errors import InputError
 from messor.records import read_document
+from messor.trails.found import Found
 from messor.trails.schema import Outcome
-from messor.trails.trails import Found, Trails
+from messor.trails.trails import Trails
 
 _SHOWN_TOKENS = 20_000
 

@@ -18,7 +18,7 @@ HOLDS_SECRETS = re.compile(
     r"|(?:credentials|secrets?)(?:\.(?:json|toml|ya?ml))?)$|\.(?:env|pem|key|tfvars)$",
     re.IGNORECASE,
 )
-_MAX_ACTIONS, _MAX_DEAD_ENDS, _MAX_PATCHES = 20, 10, 6
+_MAX_ACTIONS, _MAX_DEAD_ENDS, _MAX_PATCHED_FILES = 20, 10, 6
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Step:
 
 
 @dataclass
-class _Open:
+class _Unsolved:
     log: str
     fingerprint: str
     actions: list[Step] = field(default_factory=list)
@@ -43,7 +43,7 @@ class _Open:
 
 def solved_errors(steps: Iterable[Step]) -> list[Json]:
     """A trail for each command that failed and, after something was changed, passed."""
-    failing: dict[str, _Open] = {}
+    failing: dict[str, _Unsolved] = {}
     trails = []
     for step in steps:
         command = " ".join(step.action.split())
@@ -56,36 +56,42 @@ def solved_errors(steps: Iterable[Step]) -> list[Json]:
         if error and own and own.fingerprint == error["fingerprint"]:
             if own.actions:
                 own.dead_ends[_short("; ".join(map(_describe, own.actions)), 500)] = "The error stayed."
-            failing[command] = _Open(own.log, own.fingerprint, dead_ends=own.dead_ends)
+            failing[command] = _Unsolved(own.log, own.fingerprint, dead_ends=own.dead_ends)
         elif error:
             for other in failing.values():
                 other.dead_ends[_short(command, 500)] = _short(error["text"], 300) or "It failed."
             if error["is_specific"]:
-                failing[command] = _Open(step.output, error["fingerprint"])
+                failing[command] = _Unsolved(step.output, error["fingerprint"])
         elif own:
             # With nothing done in between, the failure was chance and there is nothing to learn.
-            trails += [_trail(command, own)] if 0 < len(own.actions) <= _MAX_ACTIONS else []
+            if 0 < len(own.actions) <= _MAX_ACTIONS:
+                trails.append(_trail(command, own))
         elif not step.failed:
             for other in failing.values():
                 other.actions.append(step)
     return trails
 
 
-def _trail(check: str, solved: _Open) -> Json:
-    edits = [step for step in solved.actions if step.path][-_MAX_PATCHES:]
+def _trail(check: str, solved: _Unsolved) -> Json:
+    diffs: dict[str, list[str]] = {}
+    for step in solved.actions:
+        if step.path:
+            diffs.setdefault(_file_name(step), []).append(step.action)
     commands = [_short(step.action, 1500) for step in solved.actions if step.path is None]
+    steps = [f"Edit {file}." for file in diffs]
     return compose(
         solved.log,
-        [f"Edit {_file_name(step)}." for step in edits] + ["Run the commands below."] * bool(commands),
+        [*steps, "Run the commands below."] if commands else steps,
         commands=commands,
-        patches={_file_name(step): _patch(step) or "(not recorded)" for step in edits},
+        patches={file: _patch(file, diffs[file]) for file in list(diffs)[-_MAX_PATCHED_FILES:]},
         dead_ends=dict(list(solved.dead_ends.items())[-_MAX_DEAD_ENDS:]),
         check=_short(check, 2000),
     )
 
 
-def _patch(edit: Step) -> str:
-    return "" if HOLDS_SECRETS.search(_file_name(edit)) else _short(edit.action, 3000)
+def _patch(file: str, diffs: list[str]) -> str:
+    patch = "" if HOLDS_SECRETS.search(file) else _short("\n@@\n".join(filter(None, diffs)), 3000)
+    return patch or "(not recorded)"
 
 
 def _describe(step: Step) -> str:

@@ -6,11 +6,12 @@ from typing import Any
 from urllib.parse import quote
 
 import httpx2
-from msgspec import DecodeError, json
+from msgspec import DecodeError, convert, json
 
 from messor import _core
 from messor.errors import InputError, StoreError
 from messor.state import Store
+from messor.trails import answers
 from messor.trails.local import NONE_FOUND
 from messor.trails.schema import PROTOCOL_VERSION
 
@@ -39,16 +40,17 @@ class RemoteTrails:
         options = {
             name: question[name] for name in ("limit", "min_strength", "environment") if question.get(name)
         }
-        results = self._ask("POST", "/search", {"query": found["text"][:_MAX_QUERY_CHARS], **options})
-        return json.encode([_with_own_risk(result) for result in results["results"]] if results else [])
+        body = {"query": found["text"][:_MAX_QUERY_CHARS], **options}
+        answer = self._ask("POST", "/search", answers.Search, body)
+        return json.encode(list(map(_with_own_risk, answer["results"]))) if answer else NONE_FOUND
 
     def get(self, trail_id: str) -> bytes | None:
-        status = self._ask("GET", _path(trail_id))
+        status = self._ask("GET", _path(trail_id), answers.Status)
         return None if status is None else json.encode(_with_own_risk(status))
 
     def publish(self, trail: _core.PreparedTrail, publication: Mapping[str, Any]) -> bytes:
         query = {"amends": publication["amends"]} if publication.get("amends") else None
-        queued = self._ask("POST", "/trails", json.decode(trail.json()), query)
+        queued = self._ask("POST", "/trails", answers.Status, json.decode(trail.json()), query)
         if queued is None:
             raise StoreError(f"{self._http.base_url} takes no trails")
         return self.get(queued["trail_id"]) or json.encode(queued)
@@ -59,37 +61,36 @@ class RemoteTrails:
             "outcome": report["outcome"],
             "agent_info": {"model": "unknown", "framework": "messor"},
         }
-        answer = self._ask(
-            "POST",
-            f"{_path(trail_id)}/outcomes",
-            body | ({"notes": _core.redact(report["notes"])} if report.get("notes") else {}),
-        )
+        notes = {"notes": _core.redact(report["notes"])} if report.get("notes") else {}
+        answer = self._ask("POST", f"{_path(trail_id)}/outcomes", answers.Report, body | notes)
         return None if answer is None else (answer["counted"], answer["strength"])
 
-    def withdraw(self, trail_id: str) -> bool | None:
-        return self._ask("DELETE", _path(trail_id)) and True
+    def withdraw(self, trail_id: str) -> bool:
+        return self._ask("DELETE", _path(trail_id), answers.Status) is not None
 
     def feed(self, cursor: str | None, limit: int) -> tuple[bytes, str | None]:
-        page = (
-            self._ask("GET", "/feed", query={"limit": limit} | ({"cursor": cursor} if cursor else {})) or {}
-        )
-        return json.encode(page.get("items", [])), page.get("next_cursor")
+        query = {"limit": limit, "cursor": cursor} if cursor else {"limit": limit}
+        if (page := self._ask("GET", "/feed", answers.Feed, query=query)) is None:
+            return NONE_FOUND, None
+        return json.encode(list(map(_with_own_risk, page["items"]))), page.get("next_cursor")
 
     def _ask(
-        self, method: str, path: str, body: object = None, query: Mapping[str, Any] | None = None
-    ) -> Any:
-        """None for a 404."""
+        self, method: str, path: str, shape: type, body: object = None, query: Mapping[str, Any] | None = None
+    ) -> dict[str, Any] | None:
+        """The whole answer, which has at least the fields of `shape`. None for a 404."""
         try:
             response = self._http.request(
                 method, path, content=None if body is None else json.encode(body), params=query
             )
             answer = json.decode(response.content, type=dict[str, Any])
+            if response.is_success:
+                convert(answer, shape)
+                return answer
         except (httpx2.HTTPError, DecodeError) as error:
-            raise StoreError(
-                f"the trail server at {self._http.base_url.host} gave no answer: {error}"
-            ) from None
-        if response.is_success or response.status_code == 404:
-            return answer if response.is_success else None
+            host = self._http.base_url.host
+            raise StoreError(f"the trail server at {host} gave no usable answer: {error}") from None
+        if response.status_code == 404:
+            return None
         kind = InputError if response.status_code in (400, 403) else StoreError
         raise kind(f"the trail server answered {response.status_code}: {answer.get('error')}")
 
