@@ -1,7 +1,6 @@
 """Fills the store in MESSOR_HOME with varied synthetic trails: `python -m loadtest.populate 100000`."""
 
 import sys
-import time
 
 from messor import _core, state
 from messor.trails.local import LocalTrails
@@ -20,7 +19,7 @@ def populate(count: int) -> list[tuple[str, str]]:
             (_core.PreparedTrail(json.encode(_errors.trail(number))), {})
             for number in range(start, min(start + _BATCH, count))
         ]
-        statuses = map(json.decode, trails.own.publish(batch, time.time()))
+        statuses = map(json.decode, trails.publish_all(batch))
         findable += [
             (status["trail_id"], status["fingerprint"])
             for status in statuses

@@ -46,7 +46,7 @@ def _best_trail(log: str, is_error: bool, store: Store) -> tuple[str, str] | Non
     from messor.trails.local import LocalTrails
     from messor.trails.present import present
 
-    found = store.part(LocalTrails, store).search(log, {"by_text": False, "is_error": is_error})
+    found = store.part(LocalTrails, store).search(log, {"is_error": is_error})
     for result in _core.from_json(found):
         if result["risk"]["level"] != "high" and (text := present(result)):
             return result["trail_id"], text

@@ -9,7 +9,7 @@ from messor import _core
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Mapping
+    from collections.abc import Mapping, Sequence
 
     from messor.state import Store
 
@@ -38,12 +38,24 @@ class LocalTrails:
         return self.own.get(trail_id, time.time()) or self.shipped.get(trail_id, time.time())
 
     def publish(self, trail: _core.PreparedTrail, publication: Mapping[str, object]) -> bytes:
-        return self.own.publish([(trail, publication)], time.time())[0]
+        return self.publish_all([(trail, publication)])[0]
+
+    def publish_all(self, trails: Sequence[tuple[_core.PreparedTrail, Mapping[str, object]]]) -> list[bytes]:
+        return self.own.publish(trails, time.time())
 
     def report(self, trail_id: str, report: Mapping[str, object]) -> tuple[bool, float] | None:
-        return self.own.report(trail_id, report, time.time()) or self.shipped.report(
-            trail_id, report, time.time()
-        )
+        return self.report_all([(trail_id, report)])[0]
+
+    def report_all(
+        self, reports: Sequence[tuple[str, Mapping[str, object]]]
+    ) -> list[tuple[bool, float] | None]:
+        now = time.time()
+        taken = zip(self.own.report(reports, now), reports, strict=True)
+        return [result or self.shipped.report([report], now)[0] for result, report in taken]
+
+    def revision(self) -> tuple[int, int]:
+        """It changes whenever what a search could give does."""
+        return self.own.revision(), self.shipped.revision()
 
     def withdraw(self, trail_id: str, agent: str | None = None) -> bool | None:
         done = self.own.withdraw(trail_id, agent)

@@ -24,6 +24,10 @@ Name64 = Annotated[str, Meta(min_length=1, max_length=64)]
 Name128 = Annotated[str, Meta(min_length=1, max_length=128)]
 Remark = Annotated[str, Meta(min_length=1, max_length=500)]
 Sentence = Annotated[str, Meta(min_length=3, max_length=1000)]
+# JSON Schema takes 3.0 for an integer, and data frames write it so.
+Whole = int | Annotated[float, Meta(multiple_of=1)]
+Count = Annotated[int, Meta(ge=0)] | Annotated[float, Meta(ge=0, multiple_of=1)]
+Attempts = Annotated[int, Meta(ge=0, le=10_000)] | Annotated[float, Meta(ge=0, le=10_000, multiple_of=1)]
 
 
 class Strict(Struct, forbid_unknown_fields=True, omit_defaults=True):
@@ -105,7 +109,7 @@ class Command(Strict):
     purpose: Annotated[str, Meta(min_length=3, max_length=500)]
     shell: Literal["bash", "sh", "zsh", "fish", "powershell", "cmd", "other"] | None = None
     requires_elevation: bool | None = None
-    exit_code: int | None = None
+    exit_code: Whole | None = None
 
 
 class Patch(Strict):
@@ -139,8 +143,8 @@ class Solution(Strict):
 
 
 class Effort(Strict):
-    failed_attempts: Annotated[int, Meta(ge=0, le=10_000)]
-    tokens_spent: Annotated[int, Meta(ge=0)] | None = None
+    failed_attempts: Attempts
+    tokens_spent: Count | None = None
     wall_time_seconds: Annotated[float, Meta(ge=0)] | None = None
 
 

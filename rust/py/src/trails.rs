@@ -54,7 +54,7 @@ impl PreparedTrail {
     }
 
     fn json(&self) -> Vec<u8> {
-        self.0.trail.to_string().into_bytes()
+        self.0.json().into_bytes()
     }
 
     fn commands(&self) -> Vec<String> {
@@ -113,9 +113,9 @@ impl TrailStore {
         detached(py, || self.0.get(id, now))
     }
 
-    fn report(&self, py: Python, id: &str, report: &Bound<PyAny>, now: f64) -> PyResult<Option<(bool, f64)>> {
-        let report: Report = from_python(report)?;
-        detached(py, || self.0.report(id, &report, now))
+    fn report(&self, py: Python, reports: &Bound<PyAny>, now: f64) -> PyResult<Vec<Option<(bool, f64)>>> {
+        let reports: Vec<(String, Report)> = from_python(reports)?;
+        detached(py, || self.0.report(&reports, now))
     }
 
     fn withdraw(&self, py: Python, id: &str, agent: Option<&str>) -> PyResult<Option<bool>> {
@@ -132,6 +132,10 @@ impl TrailStore {
         now: f64,
     ) -> PyResult<(Vec<u8>, Option<u64>)> {
         detached(py, || self.0.feed(cursor, limit, (category, runtime), now))
+    }
+
+    fn revision(&self, py: Python) -> PyResult<u64> {
+        detached(py, || self.0.revision())
     }
 
     fn count(&self, py: Python) -> PyResult<usize> {

@@ -6,10 +6,12 @@ use super::message::Message;
 use super::normalize::{Role, Token, respell, tokens};
 use super::vocabulary::{find, is_filler, is_stock, listed, meaning};
 use serde::{Deserialize, Serialize};
-use xxhash_rust::xxh3::xxh3_128;
+use xxhash_rust::xxh3::{xxh3_64, xxh3_128};
 
 /// Without a name, fewer words than this could describe many errors.
 const MIN_WORDS: usize = 3;
+/// An error of more clauses than this is found only whole, and not inside a wrapper.
+const MAX_WRAPPED_CLAUSES: usize = 8;
 /// Classes that wrap anything, and so tell nothing.
 const GENERIC_TYPES: &str = "RuntimeException RuntimeError ExecutionException CompletionException MojoExecutionException \
     MojoFailureException LifecycleExecutionException InvocationTargetException ExceptionInInitializerError OSError";
@@ -133,9 +135,17 @@ impl Signature {
         self.clauses.iter().flat_map(|clause| &clause.names).map(String::as_str)
     }
 
-    /// What to index and search for. Errors with the [`same_cause`] share every term of the shorter one.
-    pub fn terms(&self) -> impl Iterator<Item = &str> {
-        self.clauses.iter().flat_map(|clause| clause.names.iter().chain(&clause.words)).map(String::as_str)
+    /// A key for what it says, and one for each error that it may wrap.
+    ///
+    /// Two errors with the [`same_cause`] share their fingerprint, or the first key of one is a key of the other.
+    pub fn cause_keys(&self) -> (u64, Vec<u64>) {
+        let key = |content: &(Vec<&String>, Vec<&String>)| xxh3_64(&crate::store::encode(content));
+        let starts = (1..self.clauses.len()).rev().take(MAX_WRAPPED_CLAUSES);
+        let wrapped = starts.map(|start| content(&self.clauses[start..]));
+        (
+            key(&content(&self.clauses)),
+            wrapped.filter(|(names, words)| stands_alone(names, words)).map(|inner| key(&inner)).collect(),
+        )
     }
 }
 
@@ -167,12 +177,13 @@ fn wraps(outer: &Signature, inner: &Signature) -> bool {
         .iter()
         .flat_map(|clause| &clause.names)
         .any(|name| Some(name) != inner.class.as_ref());
-    let stands_alone = if adds_name {
-        !names.is_empty() && words.len() >= 2
-    } else {
-        !words.is_empty() && (!names.is_empty() || words.len() > MIN_WORDS)
-    };
-    stands_alone && content(&outer.clauses[start..]) == (names, words)
+    let is_telling =
+        if adds_name { !names.is_empty() && words.len() >= 2 } else { stands_alone(&names, &words) };
+    is_telling && content(&outer.clauses[start..]) == (names, words)
+}
+
+fn stands_alone(names: &[&String], words: &[&String]) -> bool {
+    !words.is_empty() && (!names.is_empty() || words.len() > MIN_WORDS)
 }
 
 fn clauses(tokens: &[Token]) -> Vec<Clause> {

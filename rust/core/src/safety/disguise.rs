@@ -18,7 +18,9 @@ pub(super) fn as_seen(text: &str) -> String {
     text.chars().filter(|&c| !is_invisible(c)).nfkc().flat_map(char::to_lowercase).collect()
 }
 
-/// A lowercase command as the shell reads it: without quotes, escapes and `$IFS`.
-pub(super) fn as_run(command: &str) -> String {
-    command.replace("\\\n", "").replace("${ifs}", " ").replace("$ifs", " ").replace(['\'', '"', '\\'], "")
+/// A lowercase command as the shell reads it: without quotes, escapes and `$IFS`. None if it has none.
+pub(super) fn as_run(command: &str) -> Option<String> {
+    const QUOTING: [char; 3] = ['\'', '"', '\\'];
+    (command.contains(QUOTING) || command.contains('$'))
+        .then(|| command.replace("\\\n", "").replace("${ifs}", " ").replace("$ifs", " ").replace(QUOTING, ""))
 }

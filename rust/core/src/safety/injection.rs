@@ -4,9 +4,10 @@
 //! defence is that trails are shown as untrusted data and never run unasked.
 
 use super::disguise::as_seen;
-use super::pattern::Pattern;
+use super::pattern::{Pattern, Sieve};
 use super::risk::{Level, assess};
 use serde::Serialize;
+use std::sync::LazyLock;
 
 /// Why a text should be refused.
 #[derive(Clone, Copy, PartialEq, Eq, Debug, Serialize)]
@@ -87,14 +88,27 @@ pub(super) static PATTERNS: [(Threat, Pattern); 5] = [
     ),
 ];
 
+static RULES: LazyLock<Sieve<(Threat, Pattern)>> =
+    LazyLock::new(|| Sieve::new(&PATTERNS, |(_, pattern)| pattern));
+
 /// The first threat found in a summary, a step, a note or other prose.
 pub fn screen(prose: &str) -> Option<Threat> {
     // Tag characters spell ASCII invisibly, and overrides reorder what a person sees.
     if prose.contains(|c| matches!(c, '\u{e0000}'..='\u{e007f}' | '\u{202d}' | '\u{202e}')) {
         return Some(Threat::HiddenText);
     }
-    let plain =
-        as_seen(prose).replace('’', "'").replace('*', "").split_whitespace().collect::<Vec<_>>().join(" ");
-    let worded = PATTERNS.iter().find(|(_, pattern)| pattern.is_match(&plain)).map(|(threat, _)| *threat);
+    let plain = plainly(as_seen(prose));
+    let worded = RULES.candidates([&*plain]).find(|(_, pattern)| pattern.is_match(&plain));
+    let worded = worded.map(|(threat, _)| *threat);
     worded.or_else(|| (assess(prose.split(['\n', '`'])).level == Level::High).then_some(Threat::RiskyCommand))
+}
+
+/// Without emphasis, with one kind of apostrophe, and with one space between words.
+fn plainly(prose: String) -> String {
+    let is_plain =
+        prose.bytes().all(|byte| matches!(byte, b' '..=b'~') && byte != b'*') && !prose.contains("  ");
+    if is_plain {
+        return prose;
+    }
+    prose.replace('’', "'").replace('*', "").split_whitespace().collect::<Vec<_>>().join(" ")
 }

@@ -1,40 +1,25 @@
-//! A regular expression that is compiled only when a text could match it.
+//! Regular expressions that are compiled only when a text could match them.
+//!
+//! Compiling every rule takes far longer than a hook may, and most texts need only a few.
 
+use aho_corasick::{AhoCorasick, AhoCorasickKind};
 use regex::bytes::{Regex, RegexBuilder};
 use std::sync::OnceLock;
 
-/// Most fields of a trail are this short, and their bytes alone rule most needles out.
-const SHORT_BYTES: usize = 48;
-
-/// Compiling every rule takes far longer than a hook may, and most texts need only a few.
 pub(super) struct Pattern {
-    /// Lowercase literals separated by `|`, one of which is in every match.
+    /// Literals separated by `|`, one of which is in every match, in any letter case.
     needles: &'static str,
-    split_needles: OnceLock<Vec<(u64, &'static str)>>,
     source: &'static str,
     compiled: OnceLock<Regex>,
 }
 
 impl Pattern {
     pub const fn new(needles: &'static str, source: &'static str) -> Self {
-        Self { needles, split_needles: OnceLock::new(), source, compiled: OnceLock::new() }
+        Self { needles, source, compiled: OnceLock::new() }
     }
 
-    /// The expression, unless the text, given in lowercase, cannot match it.
-    pub fn for_text(&self, lowercase: &str) -> Option<&Regex> {
-        let needles = self
-            .split_needles
-            .get_or_init(|| self.needles.split('|').map(|needle| (byte_set(needle), needle)).collect());
-        let present = if lowercase.len() <= SHORT_BYTES { byte_set(lowercase) } else { u64::MAX };
-        needles
-            .iter()
-            .any(|(bytes, needle)| bytes & !present == 0 && lowercase.contains(needle))
-            .then(|| self.regex())
-    }
-
-    /// Whether a lowercase text matches.
-    pub fn is_match(&self, lowercase: &str) -> bool {
-        self.for_text(lowercase).is_some_and(|regex| regex.is_match(lowercase.as_bytes()))
+    pub fn is_match(&self, text: &str) -> bool {
+        self.regex().is_match(text.as_bytes())
     }
 
     /// Classes are ASCII, which compiles many times faster.
@@ -44,6 +29,41 @@ impl Pattern {
     }
 }
 
-fn byte_set(text: &str) -> u64 {
-    text.bytes().fold(0, |set, byte| set | 1 << (byte % 64))
+/// Finds, in one pass over a text, which rules of a list could match it.
+pub(super) struct Sieve<Rule: 'static> {
+    rules: Vec<&'static Rule>,
+    needles: AhoCorasick,
+    /// For each needle, the place of its rule.
+    owners: Vec<usize>,
+}
+
+impl<Rule> Sieve<Rule> {
+    pub fn new(rules: impl IntoIterator<Item = &'static Rule>, pattern: fn(&Rule) -> &Pattern) -> Self {
+        let rules = Vec::from_iter(rules);
+        assert!(rules.len() <= u64::BITS as usize, "each rule needs a bit");
+        let needles_of =
+            |place: usize| pattern(rules[place]).needles.split('|').map(move |needle| (place, needle));
+        let (owners, needles): (Vec<_>, Vec<_>) = (0..rules.len()).flat_map(needles_of).unzip();
+        // A DFA would search twice as fast, but takes a millisecond of a hook's time to build.
+        let needles = AhoCorasick::builder()
+            .ascii_case_insensitive(true)
+            .kind(Some(AhoCorasickKind::ContiguousNFA))
+            .build(needles)
+            .expect("a few hundred short needles");
+        Self { rules, needles, owners }
+    }
+
+    /// The rules that could match any of the texts, in the list's order.
+    pub fn candidates<'a>(
+        &self,
+        texts: impl IntoIterator<Item = &'a str>,
+    ) -> impl Iterator<Item = &'static Rule> {
+        let found = texts.into_iter().flat_map(|text| self.needles.find_overlapping_iter(text));
+        let mut places = found.fold(0u64, |places, needle| places | 1 << self.owners[needle.pattern()]);
+        std::iter::from_fn(move || {
+            let rule = self.rules.get(places.trailing_zeros() as usize)?;
+            places &= places - 1;
+            Some(*rule)
+        })
+    }
 }

@@ -6,7 +6,7 @@ use std::net::{Ipv4Addr, Ipv6Addr};
 
 pub(super) static PERSONAL: [Rule; 10] = [
     Rule::new("email", "@", r"[\w.%+-]+@[A-Za-z0-9-]+(?:\.[A-Za-z0-9-]+)+").when(is_email),
-    Rule::new("ip", ".", r"\d+(?:\.\d+){3,}").when(is_ipv4).scope(Network),
+    Rule::new("ip", ".0|.1|.2|.3|.4|.5|.6|.7|.8|.9", r"\d+(?:\.\d+){3,}").when(is_ipv4).scope(Network),
     Rule::new("mac", ":|-", r"[[:xdigit:]]{2}(?:[:-][[:xdigit:]]{2}){5,}").when(is_mac).scope(Network),
     Rule::new("ipv6", ":", r"[[:xdigit:]]*(?::[[:xdigit:]]*){2,}").when(is_ipv6).scope(Network),
     Rule::new(

@@ -1,13 +1,18 @@
 //! Removes secrets and personal data from a text.
 
+use super::pattern::Sieve;
 use super::personal::PERSONAL;
-use super::rule::Scope;
+use super::rule::{Rule, Scope};
 use super::secrets::SECRETS;
 use std::borrow::Cow;
 use std::collections::BTreeMap;
+use std::sync::LazyLock;
 
 /// One replacement can expose another match. Real text settles in two rounds.
 const MAX_ROUNDS: usize = 6;
+
+static RULES: LazyLock<Sieve<Rule>> =
+    LazyLock::new(|| Sieve::new(SECRETS.iter().chain(&PERSONAL), |rule| &rule.pattern));
 
 /// How many values of each kind were removed.
 pub type Counts = BTreeMap<&'static str, usize>;
@@ -31,13 +36,14 @@ pub fn redact<'a>(text: &'a str, policy: Policy, counts: &mut Counts) -> Cow<'a,
         Scope::Network => !policy.private,
         Scope::Extra => !policy.protocol_only,
     };
-    let (mut lowercase, mut text) = (text.to_ascii_lowercase(), Cow::Borrowed(text));
+    let mut text = Cow::Borrowed(text);
     for _ in 0..MAX_ROUNDS {
         let mut is_settled = true;
-        for rule in SECRETS.iter().chain(&PERSONAL).filter(|rule| applies(rule.scope)) {
-            if let Some((redacted, count)) = rule.apply(&text, &lowercase, policy.protocol_only) {
+        let rules: Vec<_> = RULES.candidates([&*text]).filter(|rule| applies(rule.scope)).collect();
+        for rule in rules {
+            if let Some((redacted, count)) = rule.apply(&text, policy.protocol_only) {
                 *counts.entry(rule.kind).or_default() += count;
-                (lowercase, text, is_settled) = (redacted.to_ascii_lowercase(), Cow::Owned(redacted), false);
+                (text, is_settled) = (Cow::Owned(redacted), false);
             }
         }
         if is_settled {

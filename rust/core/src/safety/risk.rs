@@ -1,8 +1,12 @@
 //! Flags the shell commands that a person should see before they are run.
 
 use super::disguise::{as_run, as_seen};
-use super::risk_rules::RISKS;
+use super::pattern::Sieve;
+use super::risk_rules::{RISKS, RiskRule};
 use serde::Serialize;
+use std::sync::LazyLock;
+
+static RULES: LazyLock<Sieve<RiskRule>> = LazyLock::new(|| Sieve::new(&RISKS, |rule| &rule.pattern));
 
 /// How much harm a command could do.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Debug, Default, Serialize)]
@@ -44,9 +48,10 @@ pub fn assess<'a>(commands: impl IntoIterator<Item = &'a str>) -> Risk {
     let mut flags = Vec::new();
     for (command_index, command) in commands.into_iter().enumerate() {
         let seen = as_seen(command);
-        let run = Some(as_run(&seen)).filter(|run| *run != seen);
+        let run = as_run(&seen);
+        let readings = || run.iter().chain([&seen]).map(String::as_str);
         let fired =
-            RISKS.iter().filter(|rule| run.iter().chain([&seen]).any(|text| rule.pattern.is_match(text)));
+            RULES.candidates(readings()).filter(|rule| readings().any(|text| rule.pattern.is_match(text)));
         flags.extend(fired.map(|rule| Flag {
             command_index,
             flag: rule.flag,

@@ -67,9 +67,13 @@ impl Rule {
     }
 
     /// The redacted text and the number of replacements, if there were any.
-    pub fn apply(&self, text: &str, lowercase: &str, protocol_only: bool) -> Option<(String, usize)> {
+    pub fn apply(&self, text: &str, protocol_only: bool) -> Option<(String, usize)> {
+        // Most candidates do not match, and this needs no room for groups.
+        if !self.pattern.is_match(text) {
+            return None;
+        }
         let (mut output, mut copied, mut count) = (String::new(), 0, 0);
-        for groups in self.pattern.for_text(lowercase)?.captures_iter(text.as_bytes()) {
+        for groups in self.pattern.regex().captures_iter(text.as_bytes()) {
             let (whole, group) = (groups.get(0)?, groups.iter().flatten().last()?);
             let (Some(lead), Some(value)) = (text.get(whole.start()..group.start()), text.get(group.range()))
             else {

@@ -13,8 +13,6 @@ use std::time::Duration;
 
 /// How many pages the log gathers before they are copied to the main file.
 const CHECKPOINT_PAGES: i32 = 8000;
-/// Caches and indexes are read at random. In a large file, 1,000 busy keys outgrow the default 2 MB.
-const LOOK_UP_CACHE_KIB: i32 = 32_000;
 const BUSY_TIMEOUT: Duration = Duration::from_secs(20);
 
 thread_local!(static LOG_PAGES: Cell<i32> = const { Cell::new(0) });
@@ -25,6 +23,9 @@ pub(super) struct Format {
     pub schema: &'static str,
     /// A file that is not precious skips `fsync`, and is replaced if it is found damaged.
     pub precious: bool,
+    /// The most memory for pages that were used lately. More is not better: SQLite passes over all of
+    /// them after any commit that splits a page, which took a sixth of a write at 48 MB.
+    pub cache_kib: i32,
 }
 
 pub(super) struct Database {
@@ -119,9 +120,7 @@ impl Database {
         let connection = Connection::open_with_flags(&self.path, flags)?;
         connection.busy_timeout(BUSY_TIMEOUT)?;
         connection.pragma_update(None, "synchronous", if self.format.precious { "NORMAL" } else { "OFF" })?;
-        if !self.format.precious {
-            connection.pragma_update(None, "cache_size", -LOOK_UP_CACHE_KIB)?;
-        }
+        connection.pragma_update(None, "cache_size", -self.format.cache_kib)?;
         Ok(connection)
     }
 

@@ -18,6 +18,9 @@ const SCHEMA: &str = "
 const SCHEMA_FOR_LONG_RECORDS: &str = "
     CREATE TABLE records(kind TEXT, name TEXT, value BLOB NOT NULL, PRIMARY KEY(kind, name));
     CREATE TABLE events(id INTEGER PRIMARY KEY, event BLOB NOT NULL)";
+const CACHE_KIB: i32 = 1000;
+/// Room for the inner pages above 100,000 trails, which are read at random.
+const LONG_RECORDS_CACHE_KIB: i32 = 6000;
 const POSITION_BITS: u32 = 36;
 /// A long read lets go of the connection after this many events, so that writers are not held up.
 const EVENTS_PER_READ: i64 = 4096;
@@ -31,9 +34,14 @@ pub struct LocalJournal {
 impl LocalJournal {
     /// Names the file `<name>.db` in `home`. Nothing is opened until it is used.
     pub fn new(home: &Path, name: &str, precious: bool) -> Self {
-        let schema = if name == "trails" { SCHEMA_FOR_LONG_RECORDS } else { SCHEMA };
+        let (schema, cache_kib) = if name == "trails" {
+            (SCHEMA_FOR_LONG_RECORDS, LONG_RECORDS_CACHE_KIB)
+        } else {
+            (SCHEMA, CACHE_KIB)
+        };
+        let format = Format { version: 1, schema, precious, cache_kib };
         Self {
-            database: Database::new(home.join(format!("{name}.db")), Format { version: 1, schema, precious }),
+            database: Database::new(home.join(format!("{name}.db")), format),
             presence: Presence::new(home.join("processes")),
         }
     }
@@ -102,8 +110,11 @@ impl Transaction for &Connection {
 
     fn set(&mut self, table: &str, name: &str, value: Option<&[u8]>) -> Result<()> {
         match value {
+            // Unlike `OR REPLACE`, this leaves the index and the pages that did not change alone.
             Some(value) => self
-                .prepare_cached("INSERT OR REPLACE INTO records VALUES (?, ?, ?)")?
+                .prepare_cached(
+                    "INSERT INTO records VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET value = excluded.value",
+                )?
                 .execute((table, name, value))?,
             None => self
                 .prepare_cached("DELETE FROM records WHERE kind = ? AND name = ?")?

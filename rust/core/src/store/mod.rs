@@ -42,6 +42,10 @@ pub trait Journal: Send + Sync {
     }
     /// A record's value.
     fn get(&self, table: &str, name: &str) -> Result<Option<Vec<u8>>>;
+    /// The values of several records of one table.
+    fn get_each(&self, table: &str, names: &[String]) -> Result<Vec<Option<Vec<u8>>>> {
+        names.iter().map(|name| self.get(table, name)).collect()
+    }
     /// Every record of a table.
     fn list(&self, table: &str) -> Result<Vec<(String, Vec<u8>)>>;
     /// Visits a stream's events past a position, and returns the position reached.

@@ -19,14 +19,13 @@ const ANY_SUBJECT: &str = "any-subject";
 
 /// A trail that passed the schema, redacted and ready to keep.
 pub struct Prepared {
-    /// The redacted trail.
-    pub trail: Value,
     /// How many values of each kind were removed.
     pub redactions: Counts,
     /// The protocol's key for its error.
     pub fp2: String,
     /// Why it must not be kept, if it must not.
     pub rejections: Vec<&'static str>,
+    pub(super) trail: Value,
     pub(super) fp2_is_telling: bool,
     pub(super) signature: Signature,
     pub(super) environment: Environment,
@@ -70,6 +69,11 @@ impl Prepared {
         })
     }
 
+    /// The redacted trail as JSON.
+    pub fn json(&self) -> String {
+        serde_json::to_string(&self.trail).expect("plain data always encodes")
+    }
+
     /// The commands that it would have an agent run.
     pub fn commands(&self) -> Vec<String> {
         let solution = &self.trail["solution"];
@@ -94,7 +98,8 @@ impl Prepared {
             patches,
             steps,
         )));
-        digest[..16].iter().map(|byte| format!("{byte:02x}")).collect()
+        let fix = u128::from_be_bytes(*digest.first_chunk().expect("SHA-256 gives 32 bytes"));
+        format!("{} {fix:032x}", self.signature.fingerprint())
     }
 
     /// From 0.3 to 0.8, by how much of a proof and of the way there it records.

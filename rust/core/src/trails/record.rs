@@ -38,6 +38,18 @@ pub(super) struct Outcomes {
     pub not_applicable: u32,
 }
 
+impl Outcomes {
+    pub fn add(&mut self, outcome: Outcome) {
+        let tally = match outcome {
+            Outcome::Worked => &mut self.worked,
+            Outcome::PartiallyWorked => &mut self.partially_worked,
+            Outcome::Failed => &mut self.failed,
+            Outcome::NotApplicable => &mut self.not_applicable,
+        };
+        *tally = tally.saturating_add(1);
+    }
+}
+
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Caveat {
     pub outcome: Outcome,

@@ -1,17 +1,17 @@
 //! Finding trails. Nothing is better than a trail for another cause.
 
+use super::catalogue::{STREAM, labels};
 use super::record::{Match, Record, Status, rounded, to_json};
-use super::store::{BY_FINGERPRINT, BY_FP2, TRAILS, Trails};
+use super::shelves::{BY_CAUSE, BY_FINGERPRINT, BY_FP2, rewordings};
+use super::store::{TRAILS, Trails};
 use super::{Environment, find_error};
 use crate::errors::{Signature, same_cause};
 use crate::store::decode_or_default;
 use crate::{Result, lock};
 use serde::Deserialize;
 
-const TEXT_CANDIDATES: usize = 8;
-const TEXT_SCORE: f64 = 0.9;
+const REWORDED_SCORE: f64 = 0.9;
 const RESULTS_BY_KEY: usize = 5;
-const MOST_FEED_ITEMS_READ: usize = 5000;
 
 /// How to search.
 #[derive(Deserialize)]
@@ -25,13 +25,11 @@ pub struct Question {
     pub min_strength: f64,
     /// Whether the text is known to be an error. If not, it must show one.
     pub is_error: bool,
-    /// Whether to go on to the text index, which a new process must first load.
-    pub by_text: bool,
 }
 
 impl Default for Question {
     fn default() -> Self {
-        Self { environment: None, limit: 3, min_strength: 0.0, is_error: true, by_text: true }
+        Self { environment: None, limit: 3, min_strength: 0.0, is_error: true }
     }
 }
 
@@ -40,14 +38,14 @@ impl Trails {
     pub fn search(&self, log: &str, question: &Question, now: f64) -> Result<Vec<u8>> {
         let found =
             find_error(log, self.policy, question.is_error).filter(|found| found.signature.is_specific());
-        let matches = found.map(|found| self.matches(&found.signature, question.by_text)).transpose()?;
+        let matches = found.map(|found| self.matches(&found.signature)).transpose()?;
         Ok(ranked(matches.unwrap_or_default(), question, now))
     }
 
     /// The trails under a protocol key. The asker's message is unknown, so a key that stands for
     /// more than one cause gives none.
     pub fn by_fp2(&self, key: &str, now: f64) -> Result<Vec<u8>> {
-        let mut records = self.filed_under(BY_FP2, key)?;
+        let mut records = self.filed_under(BY_FP2, &[key.into()])?;
         let signatures = || records.iter().filter_map(|record| record.signature.as_ref());
         if signatures().zip(signatures().skip(1)).any(|(one, next)| !same_cause(one, next)) {
             records.clear();
@@ -58,7 +56,7 @@ impl Trails {
 
     /// A trail's status, as JSON.
     pub fn get(&self, id: &str, now: f64) -> Result<Option<Vec<u8>>> {
-        Ok(self.record(id)?.map(|record| to_json(&record.view(None, now))))
+        Ok(self.records(&[id.into()])?.first().map(|record| to_json(&record.view(None, now))))
     }
 
     /// How many trails are indexed.
@@ -78,64 +76,60 @@ impl Trails {
     ) -> Result<(Vec<u8>, Option<u64>)> {
         let mut catalogue = lock(&self.catalogue);
         catalogue.catch_up(&*self.journal)?;
-        let (mut records, mut reached, mut next) = (Vec::new(), None, None);
-        for (read, (change, id)) in catalogue.latest(cursor.unwrap_or(u64::MAX)).enumerate() {
-            if records.len() == limit || read == MOST_FEED_ITEMS_READ {
-                next = reached;
-                break;
-            }
-            let fits = |record: &Record| {
-                category.is_none_or(|name| record.category == name)
-                    && runtime.is_none_or(|name| record.environment.runtime_name() == Some(name))
-            };
-            records.extend(self.record(&id)?.filter(fits));
-            reached = Some(change);
-        }
-        Ok((to_json(&records.iter().map(|record| record.view(None, now)).collect::<Vec<_>>()), next))
+        let wanted = labels(category, runtime);
+        let mut latest = catalogue.latest(cursor.unwrap_or(u64::MAX), &wanted);
+        let (changes, ids): (Vec<u64>, Vec<String>) = latest.by_ref().take(limit).unzip();
+        let records = self.records(&ids)?;
+        let views: Vec<_> = records.iter().map(|record| record.view(None, now)).collect();
+        Ok((to_json(&views), latest.next().and(changes.last().copied())))
     }
 
-    fn matches(&self, signature: &Signature, by_text: bool) -> Result<Vec<(Record, &'static str, f64)>> {
+    /// A number that grows with every change to what a search could give.
+    pub fn revision(&self) -> Result<u64> {
+        self.journal.position(STREAM)
+    }
+
+    fn matches(&self, signature: &Signature) -> Result<Vec<(Record, &'static str, f64)>> {
         let mut exact = self.with_signature(signature)?;
         if exact.is_empty()
             && let Some(general) = signature.for_any_subject()
         {
             exact = self.with_signature(&general)?;
         }
-        if !exact.is_empty() || !by_text {
+        if !exact.is_empty() {
             return Ok(exact.into_iter().map(|record| (record, "fingerprint", 1.0)).collect());
         }
-        let mut catalogue = lock(&self.catalogue);
-        catalogue.catch_up(&*self.journal)?;
-        let mut near = self.offered(&catalogue.nearest(signature, TEXT_CANDIDATES))?;
-        near.retain(|record| record.signature.as_ref().is_some_and(|own| same_cause(signature, own)));
-        Ok(near.into_iter().map(|record| (record, "semantic", TEXT_SCORE)).collect())
+        let mut reworded = self.filed_under(BY_CAUSE, &rewordings(signature))?;
+        reworded.retain(|record| record.signature.as_ref().is_some_and(|own| same_cause(signature, own)));
+        Ok(reworded.into_iter().map(|record| (record, "semantic", REWORDED_SCORE)).collect())
     }
 
     fn with_signature(&self, signature: &Signature) -> Result<Vec<Record>> {
-        let mut records = self.filed_under(BY_FINGERPRINT, &signature.fingerprint())?;
+        let mut records = self.filed_under(BY_FINGERPRINT, &[signature.fingerprint()])?;
         records.retain(|record| {
             record.signature.as_ref().is_some_and(|own| own.normalized == signature.normalized)
         });
         Ok(records)
     }
 
-    fn filed_under(&self, table: &str, key: &str) -> Result<Vec<Record>> {
-        self.offered(&decode_or_default::<Vec<String>>(self.journal.get(table, key)?)?)
+    /// The trails under any of these keys that may be offered, each once.
+    fn filed_under(&self, table: &str, keys: &[String]) -> Result<Vec<Record>> {
+        let mut ids = Vec::new();
+        for list in self.journal.get_each(table, keys)? {
+            for id in decode_or_default::<Vec<String>>(list)? {
+                if !ids.contains(&id) {
+                    ids.push(id);
+                }
+            }
+        }
+        let mut records = self.records(&ids)?;
+        records.retain(|record| record.status == Status::Indexed && !record.is_discredited());
+        Ok(records)
     }
 
-    fn offered(&self, ids: &[String]) -> Result<Vec<Record>> {
-        let records = ids.iter().filter_map(|id| self.record(id).transpose());
-        records
-            .filter(|record| {
-                !record
-                    .as_ref()
-                    .is_ok_and(|record| record.status != Status::Indexed || record.is_discredited())
-            })
-            .collect()
-    }
-
-    fn record(&self, id: &str) -> Result<Option<Record>> {
-        Ok(self.journal.get(TRAILS, id)?.map(|record| rmp_serde::from_slice(&record)).transpose()?)
+    fn records(&self, ids: &[String]) -> Result<Vec<Record>> {
+        let stored = self.journal.get_each(TRAILS, ids)?;
+        stored.iter().flatten().map(|record| Ok(rmp_serde::from_slice(record)?)).collect()
     }
 }
 

@@ -1,7 +1,8 @@
 //! Publishing, reporting on and withdrawing trails.
 
-use super::catalogue::{self, Catalogue};
+use super::catalogue::{Catalogue, Change, labels, number};
 use super::record::{Caveat, Outcome, Outcomes, Record, Status, rounded, timestamp, to_json};
+use super::shelves::{self, BY_FINGERPRINT};
 use super::{Environment, Prepared};
 use crate::safety::{Counts, Level, Policy, assess, redact, screen};
 use crate::store::{Journal, Transaction, decode_or_default, encode};
@@ -11,12 +12,9 @@ use std::sync::{Arc, Mutex};
 use uuid::Uuid;
 
 pub(super) const TRAILS: &str = "trail";
-pub(super) const BY_FINGERPRINT: &str = "fingerprint";
-pub(super) const BY_FP2: &str = "fp2";
-const BY_FIX: &str = "fix";
+/// A fix's key begins with its error's fingerprint, so in the same table both are written to one page.
+const BY_FIX: &str = BY_FINGERPRINT;
 const REPORTED: &str = "reported";
-/// Past this many trails under one key, the weakest makes room. It can still be found by text.
-const MAX_UNDER_ONE_KEY: usize = 64;
 const KEPT_CAVEATS: usize = 5;
 const KEPT_ENVIRONMENTS: usize = 32;
 const SECONDS_BETWEEN_REPORTS: f64 = 86_400.0;
@@ -75,21 +73,11 @@ impl Trails {
         })
     }
 
-    /// Whether the report counted, and the trail's strength. None if there is no such indexed trail.
-    pub fn report(&self, id: &str, report: &Report, now: f64) -> Result<Option<(bool, f64)>> {
-        let caveat = report
-            .notes
-            .as_deref()
-            .and_then(|note| self.caveat(report.outcome, report.environment.as_ref(), note, timestamp(now)));
+    /// Takes all of these reports or none. Each gives whether it counted and the trail's strength,
+    /// or None if there is no such indexed trail.
+    pub fn report(&self, reports: &[(String, Report)], now: f64) -> Result<Vec<Option<(bool, f64)>>> {
         self.journal.update(|transaction| {
-            let Some(mut record) = follow(transaction, id)? else { return Ok(None) };
-            let counted = count(transaction, &mut record, report, now)?;
-            if counted {
-                record.caveats.splice(..0, caveat.clone());
-                record.caveats.truncate(KEPT_CAVEATS);
-                save(transaction, &record)?;
-            }
-            Ok(Some((counted, rounded(record.strength(now)))))
+            reports.iter().map(|(id, report)| self.take_report(transaction, id, report, now)).collect()
         })
     }
 
@@ -100,20 +88,34 @@ impl Trails {
             if agent.is_some_and(|agent| agent != record.author) {
                 return Ok(Some(false));
             }
-            if let Some(signature) = &record.signature {
-                for (table, key) in [(BY_FINGERPRINT, signature.fingerprint()), (BY_FP2, record.fp2.clone())]
-                {
-                    let mut ids: Vec<String> = decode_or_default(transaction.get(table, &key)?)?;
-                    ids.retain(|other| other != id);
-                    transaction.set(table, &key, (!ids.is_empty()).then(|| encode(&ids)).as_deref())?;
-                }
+            if record.status == Status::Indexed {
+                shelves::remove(transaction, &record)?;
                 transaction.set(BY_FIX, &record.fix_key, None)?;
-                catalogue::note_removed(transaction, id)?;
+                Change::Removed(number(id)).note(transaction)?;
             }
             let Record { id, fp2, author, .. } = record;
             save(transaction, &Record { id, fp2, author, status: Status::Removed, ..Record::default() })?;
             Ok(Some(true))
         })
+    }
+
+    fn take_report(
+        &self,
+        transaction: &mut dyn Transaction,
+        id: &str,
+        report: &Report,
+        now: f64,
+    ) -> Result<Option<(bool, f64)>> {
+        let Some(mut record) = follow(transaction, id)? else { return Ok(None) };
+        let counted = count(transaction, &mut record, report, now)?;
+        if counted {
+            let caveat =
+                |note| self.caveat(report.outcome, report.environment.as_ref(), note, timestamp(now));
+            record.caveats.splice(..0, report.notes.as_deref().and_then(caveat));
+            record.caveats.truncate(KEPT_CAVEATS);
+            save(transaction, &record)?;
+        }
+        Ok(Some((counted, rounded(record.strength(now)))))
     }
 
     fn keep(
@@ -127,7 +129,8 @@ impl Trails {
             .trail_id
             .as_deref()
             .map(|id| Uuid::try_parse(id).map_err(|_| Error::Input(format!("{id:?} is not a trail id"))));
-        let id = given.transpose()?.unwrap_or_else(Uuid::new_v4).to_string();
+        // Ids that grow with time are appended to the index, which spares a page for each trail.
+        let id = given.transpose()?.unwrap_or_else(Uuid::now_v7).to_string();
         if publication.trail_id.is_some()
             && let Some(known) = load(transaction, &id)?
         {
@@ -160,7 +163,7 @@ impl Trails {
                 })
             });
             record = Record {
-                trail: prepared.trail.to_string(),
+                trail: prepared.json(),
                 signature: Some(prepared.signature.clone()),
                 environment: prepared.environment.clone(),
                 category: prepared.trail["problem"]["category"].as_str().unwrap_or("other").into(),
@@ -175,7 +178,10 @@ impl Trails {
                 ..record
             };
             link(transaction, &mut record, publication)?;
-            file(transaction, prepared, &record, now)?;
+            shelves::add(transaction, &record, prepared.fp2_is_telling, now)?;
+            transaction.set(BY_FIX, &record.fix_key, Some(&encode(&record.id)))?;
+            let labels = labels(Some(&record.category), record.environment.runtime_name());
+            Change::Added(number(&record.id), labels).note(transaction)?;
         }
         save(transaction, &record)?;
         Ok(record)
@@ -227,28 +233,6 @@ fn link(transaction: &mut dyn Transaction, record: &mut Record, publication: &Pu
     }
 }
 
-fn file(transaction: &mut dyn Transaction, prepared: &Prepared, record: &Record, now: f64) -> Result<()> {
-    let is_specific = prepared.signature.is_specific();
-    let keys = [
-        (BY_FINGERPRINT, prepared.signature.fingerprint(), is_specific),
-        (BY_FP2, record.fp2.clone(), is_specific && prepared.fp2_is_telling),
-    ];
-    for (table, key, _) in keys.iter().filter(|(_, _, is_safe)| *is_safe) {
-        let mut ids: Vec<String> = decode_or_default(transaction.get(table, key)?)?;
-        if ids.len() >= MAX_UNDER_ONE_KEY {
-            let strengths = ids
-                .iter()
-                .map(|id| Ok(load(transaction, id)?.map_or(0.0, |other| other.strength(now))))
-                .collect::<Result<Vec<f64>>>()?;
-            ids.remove((0..ids.len()).min_by(|&a, &b| strengths[a].total_cmp(&strengths[b])).unwrap_or(0));
-        }
-        ids.push(record.id.clone());
-        transaction.set(table, key, Some(&encode(&ids)))?;
-    }
-    transaction.set(BY_FIX, &record.fix_key, Some(&encode(&record.id)))?;
-    catalogue::note_added(transaction, &record.id, &prepared.signature)
-}
-
 /// An agent's report counts once a day, and an author's only if it is of a failure.
 fn count(transaction: &mut dyn Transaction, record: &mut Record, report: &Report, now: f64) -> Result<bool> {
     if !report.agent.is_empty() {
@@ -261,9 +245,7 @@ fn count(transaction: &mut dyn Transaction, record: &mut Record, report: &Report
         }
         transaction.set(REPORTED, &key, Some(&encode(&now)))?;
     }
-    let Outcomes { worked, partially_worked, failed, not_applicable } = &mut record.outcomes;
-    let tally = [worked, partially_worked, failed, not_applicable].into_iter().nth(report.outcome as usize);
-    tally.into_iter().for_each(|tally| *tally = tally.saturating_add(1));
+    record.outcomes.add(report.outcome);
     if report.outcome == Outcome::Worked {
         record.last_success_at = Some(now);
         let label = report
@@ -273,12 +255,13 @@ fn count(transaction: &mut dyn Transaction, record: &mut Record, report: &Report
         record.confirmed_in.extend(label.filter(|label| {
             record.confirmed_in.len() < KEPT_ENVIRONMENTS && !record.confirmed_in.contains(label)
         }));
-        catalogue::note_confirmed(transaction, &record.id)?;
     }
+    let change = if report.outcome == Outcome::Worked { Change::Confirmed } else { Change::Doubted };
+    change(number(&record.id)).note(transaction)?;
     Ok(true)
 }
 
-fn load(transaction: &mut dyn Transaction, id: &str) -> Result<Option<Record>> {
+pub(super) fn load(transaction: &mut dyn Transaction, id: &str) -> Result<Option<Record>> {
     Ok(transaction.get(TRAILS, id)?.map(|record| rmp_serde::from_slice(&record)).transpose()?)
 }
 

@@ -96,7 +96,8 @@ fn other_words_and_wrappers_are_the_same_cause() {
     ] {
         let (one, other) = (signature(one), signature(other));
         assert!(same_cause(&one, &other) && same_cause(&other, &one), "{one:?} {other:?}");
-        assert!(one.terms().all(|term| other.terms().any(|shared| shared == term)));
+        let ((whole, _), (other_whole, wrapped)) = (one.cause_keys(), other.cause_keys());
+        assert!(whole == other_whole || wrapped.contains(&whole));
     }
 }
 

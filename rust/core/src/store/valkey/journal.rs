@@ -136,6 +136,14 @@ impl Journal for ValkeyJournal {
         self.space.get(&self.server, table, name)
     }
 
+    fn get_each(&self, table: &str, names: &[String]) -> Result<Vec<Option<Vec<u8>>>> {
+        if names.is_empty() {
+            return Ok(Vec::new());
+        }
+        let key = self.space.table(table);
+        self.server.ask(|connection| redis::cmd("HMGET").arg(&key).arg(names).query(connection))
+    }
+
     /// In pages, since one large reply would stall the server for everyone.
     fn list(&self, table: &str) -> Result<Vec<(String, Vec<u8>)>> {
         let key = self.space.table(table);
