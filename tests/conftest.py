@@ -146,8 +146,11 @@ def serve(upstream, monkeypatch, tmp_path):
 
     yield start
     for process in started:
-        process.kill()
-        process.communicate()
+        process.terminate()
+        try:
+            process.communicate(timeout=5)
+        finally:
+            process.kill()
 
 
 @pytest.fixture

@@ -273,3 +273,23 @@ def test_two_gateways_share_budgets_answers_and_trails(valkey, serve, upstream):
         1,
         trail.id,
     )
+
+
+def test_a_budget_refuses_what_cannot_be_priced(serve, upstream):
+    service = serve()
+    upstream.respond = lambda received: Reply({"created": 1, "data": []})
+    budgeted = gpt(service, x_messor_run="job", x_messor_budget_usd="5")
+    with pytest.raises(openai.RateLimitError, match="cannot price /v1/images/generations"):
+        budgeted.images.generate(prompt="A river")
+    budgeted.moderations.create(input="A river")
+    gpt(service).images.generate(prompt="A river")
+    assert [received.path for received in upstream.received] == ["/v1/moderations", "/v1/images/generations"]
+
+
+def test_a_header_that_is_not_text_does_no_harm(serve):
+    response = httpx2.post(
+        f"{serve().url}/v1/chat/completions",
+        json=CHAT,
+        headers=[(b"x-title", b"caf\xe9"), (b"x-messor-run", "café".encode())],
+    )
+    assert response.status_code == 200

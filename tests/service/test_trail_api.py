@@ -1,3 +1,5 @@
+import asyncio
+import signal
 from types import SimpleNamespace
 
 import httpx2
@@ -128,3 +130,61 @@ def test_callers_beyond_loopback_are_limited():
         refusal.value.headers[0][0],
         ("ratelimit-remaining", "0") in far.extra_headers,
     ) == (429, "retry-after", True)
+
+
+def test_a_look_up_shows_every_change_at_once_whoever_made_it(serve):
+    url, trails = serve().url, messor.Trails()
+    http = httpx2.Client(base_url=f"{url}/v1/trails/by-fingerprint")
+
+    def failures():
+        response = http.get(myrmo.fingerprint2(ERROR))
+        return [result["outcomes"]["failed"] for result in response.json().get("results", ())]
+
+    assert failures() == []
+    trail = trails.publish(ERROR, "Install PyYAML")
+    assert failures() == failures() == [0]
+    trails.report(trail.id, False)
+    assert failures() == [1]
+    messor.Trails(url).report(trail.id, False)
+    assert failures() == [2]
+    trails.withdraw(trail.id)
+    assert failures() == []
+
+
+def test_writes_that_arrive_together_get_their_own_answers(serve):
+    service, count = serve(), 40
+    errors = [f"ModuleNotFoundError: No module named 'package_{name}'" for name in map(chr, range(97, 123))]
+
+    async def together(requests):
+        async with httpx2.AsyncClient(base_url=f"{service.url}/v1") as http:
+            # Connections are opened first, and the service is held still while the requests gather.
+            await asyncio.gather(*(http.get("/version") for _ in range(count)))
+            service.send_signal(signal.SIGSTOP)
+            asyncio.get_running_loop().call_later(0.3, service.send_signal, signal.SIGCONT)
+            return await asyncio.gather(*(http.post(path, json=body) for path, body in requests))
+
+    trails = [("/trails", compose(error, "Install it")) for error in errors]
+    bad, *good = asyncio.run(together([("/trails?amends=nothing", trails[0][1]), *trails]))
+    assert (bad.status_code, {response.status_code for response in good}) == (400, {202})
+    ids = [response.json()["trail_id"] for response in good]
+    report = {"protocol_version": "1.8", "outcome": "failed", "agent_info": {"model": "m", "framework": "f"}}
+    reports = asyncio.run(together([(f"/trails/{id}/outcomes", report) for id in ("unknown", *ids, ids[0])]))
+    assert reports[0].status_code == 404
+    assert sum(response.json()["counted"] for response in reports[1:]) == len(ids)
+    service.kill()
+    found = [messor.Trails().search(error)[0] for error in errors]
+    assert [(trail.id, trail.data["outcomes"]["failed"]) for trail in found] == [(id, 1) for id in ids]
+
+
+def test_the_feed_is_filtered_and_paged(serve):
+    http = httpx2.Client(base_url=f"{serve().url}/v1")
+    for number, runtime in enumerate(["node", "python", "node", "node"]):
+        environment = {"runtime": {"name": runtime, "version": "1"}}
+        trail = compose(ERROR, f"Fix number {number}", environment=environment)
+        trail["effort"]["failed_attempts"] = 2.0
+        assert http.post("/trails", json=trail).status_code == 202
+    first = http.get("/feed?runtime=node&limit=2").json()
+    last = http.get("/feed", params={"runtime": "node", "cursor": first["next_cursor"]}).json()
+    steps = [item["trail"]["solution"]["steps"] for item in first["items"] + last["items"]]
+    assert (steps, last["next_cursor"]) == ([[f"Fix number {number}"] for number in (3, 2, 0)], None)
+    assert http.get("/feed?category=node").json()["items"] == []

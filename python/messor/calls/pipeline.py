@@ -21,6 +21,7 @@ from messor.calls.reserve import refuse, try_reserve
 from messor.calls.reuse import Reuse
 from messor.calls.route import Route
 from messor.calls.steps import Answer, Headers, Reply, Send, Steps
+from messor.calls.unmetered import Unmetered, is_billed
 from messor.errors import InputError, ModelNotAllowed
 from messor.routing.router import Router
 from messor.runs.scope import Scope
@@ -101,10 +102,34 @@ class Pipeline:
             yield from self._reuse.answer(call, fetch, variant) if self._reuse.applies(call) else fetch(call)
         )
 
-    def admit_unmetered(self, method: str, url: str) -> None:
+    def admit_unmetered(self, method: str, url: str, scope: Scope) -> None:
         """Drivers ask this before they pass on a request that the pipeline does not handle."""
+        path = urlsplit(url).path
+        self._refuse_in_replay(method, path)
+        if is_billed(method, path):
+            call = Call(
+                Unmetered(),
+                url,
+                "",
+                [],
+                b"",
+                _EMPTY,
+                Options(""),
+                scope,
+                b"",
+                object,
+                self.engine.clock(),
+                [],
+            )
+            self._refuse_under_budget(call, f"Messor cannot price {path}. Make this call outside Messor")
+
+    def _refuse_in_replay(self, method: str, path: str) -> None:
         if self._take and self._take.mode == "replay":
-            self._take.refuse(f"{method} {urlsplit(url).path} cannot be recorded")
+            self._take.refuse(f"{method} {path} cannot be recorded")
+
+    def _refuse_under_budget(self, call: Call, cause: str) -> None:
+        if try_reserve(self.engine, call, _UNBOUNDED, patient=False):
+            refuse(self.engine, call, f"a budget applies, and the request's cost cannot be bounded: {cause}")
 
     def _route(self, model: str) -> Route:
         if model not in self._routes:
@@ -112,9 +137,8 @@ class Pipeline:
         return self._routes[model]
 
     def _pass_unread(self, call: Call, cause: str) -> Steps[Answer]:
-        self.admit_unmetered("POST", call.url)
-        if try_reserve(self.engine, call, _UNBOUNDED, patient=False):
-            refuse(self.engine, call, f"a budget applies, and the request's cost cannot be bounded: {cause}")
+        self._refuse_in_replay("POST", urlsplit(call.url).path)
+        self._refuse_under_budget(call, cause)
         reply: Reply = yield Send(call.url, call.headers, call.body)
         row = call.row("ok" if 200 <= reply.status < 300 else "failed")
         row.cost = row.baseline = None if row.status == "ok" else 0

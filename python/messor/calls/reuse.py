@@ -83,7 +83,11 @@ class Reuse:
         except BaseException:
             done(None)
             raise
-        answer.when_metered(partial(done, content_type=answer.reply.content_type))
+        try:
+            if answer.metered and answer.metered.body:
+                yield answer
+        finally:
+            answer.when_metered(partial(done, content_type=answer.reply.content_type))
         return answer
 
     def _await_claim(self, call: Call, key: bytes) -> Steps[bool]:

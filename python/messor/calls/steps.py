@@ -1,7 +1,7 @@
 """What the pipeline and its drivers say to each other.
 
-The pipeline is a generator. It yields a `Send` or a `Wait`, is sent the `Reply` or None, and returns
-an `Answer`. A driver that is cancelled closes the generator, which settles what it holds.
+The pipeline is a generator. It yields a `Send`, a `Wait` or an early `Answer`, is sent the `Reply` or None,
+and returns the `Answer`. A driver that is cancelled closes the generator, which settles what it holds.
 """
 
 from __future__ import annotations
@@ -64,7 +64,7 @@ class Answer(Struct):
             action(self.metered)
 
 
-Steps: TypeAlias = Generator[Send | Wait, Any, T]
+Steps: TypeAlias = Generator[Send | Wait | Answer, Any, T]
 
 
 def drive_blocking(steps: Steps[Answer], send: Callable[[Send], Reply]) -> Answer:
@@ -81,12 +81,19 @@ def drive_blocking(steps: Steps[Answer], send: Callable[[Send], Reply]) -> Answe
         steps.close()
 
 
-async def drive(steps: Steps[Answer], send: Callable[[Send], Awaitable[Reply]]) -> Answer:
+async def drive(
+    steps: Steps[Answer],
+    send: Callable[[Send], Awaitable[Reply]],
+    hand_over: Callable[[Answer], None] | None = None,
+) -> Answer:
+    """`hand_over` may get a whole answer that is in the ledger, while the pipeline still has to store it."""
     try:
         step = next(steps)
         while True:
             if isinstance(step, Wait):
                 await anyio.sleep(step.seconds)
+            elif hand_over and isinstance(step, Answer):
+                hand_over(step)
             step = steps.send(await send(step) if isinstance(step, Send) else None)
     except StopIteration as stop:
         answer: Answer = stop.value

@@ -1,4 +1,5 @@
 import asyncio
+import gc
 import os
 import signal
 from argparse import Namespace
@@ -51,6 +52,8 @@ def _serve(options: Namespace) -> None:
         ) as url:
             for number in (signal.SIGINT, signal.SIGTERM):
                 signal.signal(number, lambda *_: loop.call_soon_threadsafe(stop.set))
+            # What start-up made stays for good, so the collector need not walk it again and again.
+            gc.freeze()
             print(f"Messor is at {url}", flush=True)
             await stop.wait()
             log("stopping")

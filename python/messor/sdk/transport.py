@@ -34,7 +34,7 @@ class _Driver:
 
     def _admit_unmetered(self, method: str, url: str) -> None:
         try:
-            self._pipeline.admit_unmetered(method, url)
+            self._pipeline.admit_unmetered(method, url, CURRENT.get())
         except MessorError as error:
             raise self._translate(error) from None
 

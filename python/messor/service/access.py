@@ -21,11 +21,16 @@ def is_loopback(host: str) -> bool:
     return (getattr(address, "ipv4_mapped", None) or address).is_loopback
 
 
+@functools.lru_cache(maxsize=64)
+def _names_loopback(authority: str) -> bool:
+    return is_loopback(authority if authority.endswith("]") else authority.rpartition(":")[0] or authority)
+
+
 def admit(exchange: Exchange, store: Store, access: str, requires_keys: bool) -> None:
     headers = exchange.headers
     host = headers.get("host") or exchange.scope.authority or ""
     # A page can reach loopback under a name of its own by rebinding it, and would then count as our origin.
-    if not requires_keys and not is_loopback(host if host.endswith("]") else host.rpartition(":")[0] or host):
+    if not requires_keys and not _names_loopback(host):
         raise Problem(403, "forbidden", "without keys, the service answers only to localhost")
     origin = headers.get("origin")
     is_foreign = (
@@ -49,10 +54,10 @@ def presented_key(exchange: Exchange) -> str | None:
     """A Messor key comes in its own header, or wherever an SDK puts a provider's."""
     headers = exchange.headers
     if own := headers.get("x-messor-key"):
-        return str(own)
+        return own
     for name in CREDENTIAL_HEADERS:
         if (value := headers.get(name)) and keys.PREFIX in value:
-            return str(value[value.index(keys.PREFIX) :])
+            return value[value.index(keys.PREFIX) :]
     in_query = exchange.query.get("key", "") if keys.PREFIX in exchange.scope.query_string else ""
     return in_query if in_query.startswith(keys.PREFIX) else None
 

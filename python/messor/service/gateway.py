@@ -2,8 +2,6 @@
 
 import asyncio
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import partial
 from urllib.parse import urlencode
 
@@ -26,6 +24,7 @@ from messor.service.upstreams import Upstream
 
 MAX_BODY_BYTES = 128 << 20
 _WATCH_AFTER_SECONDS = 0.05
+_HIT, _MISS = ("x-messor-cache", "hit"), ("x-messor-cache", "miss")
 _HOP_HEADERS = frozenset(
     (
         "connection",
@@ -79,16 +78,19 @@ class Gateway:
         if exchange.headers.get("content-encoding", "identity") != "identity":
             raise Problem(415, "invalid_request", "compressed request bodies are not taken")
         body = await exchange.body(MAX_BODY_BYTES)
-        with _cancelled_if_the_caller_leaves(exchange):
+        pipeline, scope = self._pipeline(exchange), self._runs.scope_of(exchange)
+        with _Watch(exchange):
             if endpoint is None:
-                self._pipeline(exchange).admit_unmetered(method, url)
+                pipeline.admit_unmetered(method, url, scope)
                 return await self._pass_through(exchange, method, url, headers, body)
-            steps = self._pipeline(exchange).handle(
-                endpoint, url, headers, body, self._runs.scope_of(exchange), object
-            )
-            answer = await drive(steps, self.client.send)
+            steps = pipeline.handle(endpoint, url, headers, body, scope, object)
+            answer = await drive(steps, self.client.send, partial(_send_whole, exchange))
             answer.when_metered(partial(self._telemetry.note_call, provider))
-            return await _relay(exchange, answer)
+            if answer.tap:
+                response, decision = answer.reply.response, _decision(answer.tap.notes)
+                await _stream(exchange, response, [*_returned(response), _MISS, *decision], answer.tap)
+            elif not exchange.status:
+                _send_whole(exchange, answer)
 
     def _pipeline(self, exchange: Exchange) -> Pipeline:
         cache = (exchange.key and exchange.key.cache) or exchange.headers.get("x-messor-cache")
@@ -110,7 +112,7 @@ def _forwarded(exchange: Exchange, upstream: Upstream) -> tuple[list[tuple[bytes
     """The headers and query for the provider, and whether they carry the service's own key."""
     kept = [
         (name, value)
-        for name, value in exchange.headers.items()
+        for name, value in exchange.scope.headers.items()
         if name not in _NOT_FORWARDED and not name.startswith("x-messor-")
     ]
     query, has_own_key = exchange.scope.query_string, True
@@ -127,35 +129,43 @@ def _forwarded(exchange: Exchange, upstream: Upstream) -> tuple[list[tuple[bytes
     return headers if has_own_key else [*headers, upstream.own_key()], query, not has_own_key
 
 
-@contextmanager
-def _cancelled_if_the_caller_leaves(exchange: Exchange) -> Iterator[None]:
-    """Watching costs a task, so it starts only once a call has proved slow enough to be worth cancelling."""
-    task, watchers = asyncio.current_task(), []
+class _Watch:
+    """Cancels the current task if its caller leaves.
 
-    async def watch() -> None:
-        await exchange.protocol.watch()
-        if task:
-            task.cancel()
+    Watching costs a task, so it starts only once a call has proved slow enough to be worth cancelling.
+    """
 
-    timer = asyncio.get_running_loop().call_later(
-        _WATCH_AFTER_SECONDS, lambda: watchers.append(asyncio.create_task(watch()))
-    )
-    try:
-        yield
-    finally:
-        timer.cancel()
-        for watcher in watchers:
-            watcher.cancel()
+    __slots__ = ("_exchange", "_pending", "_task")
+
+    def __init__(self, exchange: Exchange) -> None:
+        self._exchange, self._task = exchange, asyncio.current_task()
+
+    def __enter__(self) -> None:
+        self._pending: asyncio.TimerHandle | asyncio.Task[None] = asyncio.get_running_loop().call_later(
+            _WATCH_AFTER_SECONDS, self._start
+        )
+
+    def __exit__(self, *_: object) -> None:
+        self._pending.cancel()
+
+    def _start(self) -> None:
+        self._pending = asyncio.create_task(self._watch())
+
+    async def _watch(self) -> None:
+        await self._exchange.protocol.watch()
+        if self._task:
+            self._task.cancel()
 
 
-async def _relay(exchange: Exchange, answer: Answer) -> None:
+def _send_whole(exchange: Exchange, answer: Answer) -> None:
     reply = answer.reply
     if reply.error:
         raise _unreachable(reply.error)
-    headers = _returned(reply.response) if reply.response else [("content-type", reply.content_type)]
-    headers.append(("x-messor-cache", "miss" if reply.response else "hit"))
-    if answer.tap:
-        return await _stream(exchange, reply.response, headers + _decision(answer.tap.notes), answer.tap)
+    headers = (
+        [*_returned(reply.response), _MISS]
+        if reply.response
+        else [("content-type", reply.content_type), _HIT]
+    )
     if metered := answer.metered:
         rows = metered.attempts or [metered.row]
         costs = [row.cost for row in rows if row.cost is not None]
@@ -166,7 +176,7 @@ async def _relay(exchange: Exchange, answer: Answer) -> None:
                 ("x-messor-cost-usd", f"{to_usd(sum(costs)):.9f}"),
                 ("x-messor-saved-usd", f"{to_usd(saved):.9f}"),
             ]
-    return exchange.send(reply.status, headers, reply.body or b"")
+    exchange.send(reply.status, headers, reply.body or b"")
 
 
 async def _stream(

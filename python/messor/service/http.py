@@ -1,7 +1,7 @@
 """One HTTP exchange, on granian's RSGI interface."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
 from typing import Any, NamedTuple, TypeVar
 from urllib.parse import parse_qsl
 
@@ -15,7 +15,7 @@ Headers = list[tuple[str, str]]
 BODY_SECONDS = 120
 # Reading a body that is known to be small in one step saves a timer and a loop.
 _SMALL_BODY_BYTES = 1 << 20
-_JSON = [("content-type", "application/json")]
+JSON = ("content-type", "application/json")
 _PAGE_POLICY = "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; img-src 'self' data:; frame-ancestors 'none'"
 
 
@@ -33,7 +33,9 @@ class Exchange:
     __slots__ = ("extra_headers", "headers", "key", "protocol", "scope", "status")
 
     def __init__(self, scope: Any, protocol: Any) -> None:
-        self.scope, self.protocol, self.headers = scope, protocol, scope.headers
+        self.scope, self.protocol = scope, protocol
+        self.headers: dict[str, str] = dict(scope.headers.items())
+        """The last of each name. Reading a dictionary is many times quicker than asking granian."""
         self.key: Key | None = None
         self.status = 0
         """0 until the response has begun."""
@@ -41,7 +43,8 @@ class Exchange:
 
     @property
     def query(self) -> dict[str, str]:
-        return dict(parse_qsl(self.scope.query_string))
+        text = self.scope.query_string
+        return dict(parse_qsl(text)) if text else {}
 
     @property
     def address(self) -> str:
@@ -49,23 +52,39 @@ class Exchange:
 
     async def body(self, limit: int) -> bytes:
         declared = int(self.headers.get("content-length") or -1)
-        too_large = declared > limit
-        chunks: list[bytes] = []
-        size = 0
-        async with asyncio.timeout(BODY_SECONDS):
-            if 0 <= declared <= _SMALL_BODY_BYTES:
-                # It is read even if it is refused, or the caller might get a reset in place of the answer.
-                chunks.append(await self.protocol.read())
-            elif not too_large:
-                async for chunk in self.protocol.reader():
-                    chunks.append(chunk)
-                    if too_large := (size := size + len(chunk)) > limit:
-                        break
-        if too_large:
-            # The rest of the body stays unread, so the connection cannot serve another request.
+        body = None
+        if 0 <= declared <= _SMALL_BODY_BYTES:
+            # It is read even if it is refused, or the caller might get a reset in place of the answer.
+            body = await self._read_at_once()
+        elif declared <= limit:
+            body = await self._read_past(limit)
+        if body is None or len(body) > limit:
+            # The rest of the body may be unread, so the connection cannot serve another request.
             self.extra_headers.append(("connection", "close"))
             raise Problem(413, "too_large", f"the body is larger than {limit:,} bytes")
-        return b"".join(chunks)
+        return body
+
+    async def _read_at_once(self) -> bytes:
+        # `asyncio.timeout` would take a tenth of a small request's time.
+        reading: asyncio.Future[bytes] = self.protocol.read()
+        timer = asyncio.get_running_loop().call_later(BODY_SECONDS, reading.cancel)
+        try:
+            return await reading
+        except asyncio.CancelledError:
+            if (task := asyncio.current_task()) and task.cancelling():
+                raise
+            raise TimeoutError from None
+        finally:
+            timer.cancel()
+
+    async def _read_past(self, limit: int) -> bytes:
+        body = bytearray()
+        async with asyncio.timeout(BODY_SECONDS):
+            async for chunk in self.protocol.reader():
+                body += chunk
+                if len(body) > limit:
+                    break
+        return bytes(body)
 
     async def decoded(self, kind: type[T], limit: int = 64 << 10) -> T:
         try:
@@ -77,13 +96,9 @@ class Exchange:
         self.status = status
         self.protocol.write_bytes(status, headers + self.extra_headers, body)
 
-    def send_json(self, value: object, status: int = 200, headers: Headers | None = None) -> None:
+    def send_json(self, value: object, status: int = 200, headers: Iterable[tuple[str, str]] = ()) -> None:
         """Bytes are taken to be JSON already."""
-        self.send(
-            status,
-            _JSON + headers if headers else _JSON,
-            value if isinstance(value, bytes) else json.encode(value),
-        )
+        self.send(status, [JSON, *headers], value if isinstance(value, bytes) else json.encode(value))
 
     def send_asset(self, content_type: str, body: bytes) -> None:
         guards = [

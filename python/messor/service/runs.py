@@ -1,17 +1,22 @@
 """Runs that callers name in headers."""
 
 import time
+from collections import OrderedDict
 from typing import Annotated
 
 from msgspec import Meta, Struct, structs
 
-from messor.bounded import Recent
 from messor.errors import InputError, StoreError
 from messor.money import to_usd
-from messor.runs.scope import Scope
+from messor.runs.scope import MAX_LESSONS, Scope
 from messor.service.http import Exchange, Problem
 from messor.spend import ledger
 from messor.state import Store
+
+# Each call leaves something for its run's outcome to judge, and many runs are never given one.
+MAX_REMEMBERED_CALLS = 100_000
+_CALLS_PER_RUN = 4
+"""An open run takes as much memory as this many calls."""
 
 
 class Outcome(Struct):
@@ -23,12 +28,14 @@ class _Open(Struct):
     scope: Scope
     usd: float | None = None
     tokens: float | None = None
+    weight: int = _CALLS_PER_RUN
 
 
 class Runs:
     def __init__(self, store: Store, base: Scope) -> None:
         self._store, self._base = store, base
-        self._open: Recent[tuple[str, str], _Open] = Recent()
+        self._open: OrderedDict[tuple[str, str], _Open] = OrderedDict()
+        self._weight = 0
 
     def scope_of(self, exchange: Exchange) -> Scope:
         get = exchange.headers.get
@@ -39,13 +46,12 @@ class Runs:
                 raise InputError("a budget header needs x-messor-run, since a budget belongs to a run")
             scope = self._root(exchange)
         else:
-            place = (exchange.key.name if exchange.key else "", name)
-            run = self._open.get(place) or self._reopen(self._root(exchange).with_run(name, None, None))
-            if usd is not None or tokens is not None:
-                # A run keeps each of its budgets on later calls that do not state it.
-                usd, tokens = run.usd if usd is None else usd, run.tokens if tokens is None else tokens
-                run = _Open(run.scope.with_budget(usd, tokens), usd, tokens)
-            self._open[place], scope = run, run.scope
+            run = self._resume(exchange, name)
+            # A run keeps each of its budgets on later calls that do not state it.
+            usd, tokens = run.usd if usd is None else usd, run.tokens if tokens is None else tokens
+            if (usd, tokens) != (run.usd, run.tokens):
+                run.scope, run.usd, run.tokens = run.scope.with_budget(usd, tokens), usd, tokens
+            scope = run.scope
         if task_type := get("x-messor-task-type"):
             scope = structs.replace(scope, task_type=task_type[:128])
         if tool := get("x-messor-tool") or get("x-claude-code-agent-id"):
@@ -66,6 +72,21 @@ class Runs:
         scope.visits[-1].teach(float(outcome.score))
         scope.visits[-1].repeats.clear()
         exchange.send_json({"run": scope.run, "learned": known is not None})
+
+    def _resume(self, exchange: Exchange, name: str) -> _Open:
+        """Counts a call, and forgets the runs that have been quiet longest if too many are remembered."""
+        place = (exchange.key.name if exchange.key else "", name)
+        if run := self._open.get(place):
+            self._open.move_to_end(place)
+        else:
+            run = self._open[place] = self._reopen(self._root(exchange).with_run(name, None, None))
+            self._weight += run.weight
+        if run.weight < MAX_LESSONS:
+            run.weight += 1
+            self._weight += 1
+        while self._weight > MAX_REMEMBERED_CALLS:
+            self._weight -= self._open.popitem(last=False)[1].weight
+        return run
 
     def _reopen(self, scope: Scope) -> _Open:
         """A run's budget outlives a restart, and holds on every node that shares the store."""

@@ -11,7 +11,8 @@ from msgspec import Meta, Raw, Struct, json
 
 from messor import _core
 from messor.service.access import Quota, is_loopback
-from messor.service.http import Exchange, Problem, Route
+from messor.service.http import JSON, Exchange, Problem, Route
+from messor.service.turns import KeptAnswers, SharedCommit
 from messor.state import Store
 from messor.trails.local import NONE_FOUND, LocalTrails
 from messor.trails.present import NOTICE
@@ -66,6 +67,12 @@ class TrailApi:
             "draft_limited": Quota(settings["trail_writes_per_hour"], 3600),
         }
         self._reports, self._reporters = Quota(_REPORTS_PER_HOUR, 3600), Quota(_AGENTS_PER_ADDRESS, 86_400)
+        self._publications = SharedCommit(self.trails.publish_all)
+        self._outcomes = SharedCommit(self.trails.report_all)
+        self._result_sets = KeptAnswers(self._result_set, self.trails.revision)
+        audience = "private" if requires_keys else "public"
+        self._hit_headers = [JSON, ("cache-control", f"{audience}, max-age=300")]
+        self._miss_headers = [("cache-control", f"{audience}, max-age=60")]
         self.routes = [
             Route("GET", "/v1/trails/by-fingerprint/{fingerprint}", self._look_up),
             Route("POST", "/v1/search", self._search, body=Search),
@@ -80,9 +87,8 @@ class TrailApi:
         ]
 
     def charge(self, exchange: Exchange, code: str = "rate_limited") -> None:
-        """Callers on loopback are not limited."""
-        quota = self._quotas[code]
-        if quota.limit and not is_loopback(exchange.address):
+        """Callers on loopback are not limited, and without keys there are no others."""
+        if self._requires_keys and (quota := self._quotas[code]).limit and not is_loopback(exchange.address):
             left, reset = quota.take(exchange.key.name if exchange.key else exchange.address)
             exchange.extra_headers = [
                 ("ratelimit-limit", str(quota.limit)),
@@ -123,11 +129,15 @@ class TrailApi:
     async def _look_up(self, exchange: Exchange, key: str) -> None:
         """The strongest trails under a protocol key. A key that may stand for several causes has none."""
         self.charge(exchange)
+        if not (found := self._result_sets.get(key)):
+            raise Problem(404, "not_found", "no trail has this fingerprint", headers=self._miss_headers)
+        exchange.send(200, self._hit_headers, found)
+
+    def _result_set(self, key: str) -> bytes:
         if not _KEY.fullmatch(key):
             raise Problem(400, "invalid_request", "a fingerprint is fp2_ and 16 hex digits")
-        if (found := self.trails.by_key(key)) == NONE_FOUND:
-            raise Problem(404, "not_found", "no trail has this fingerprint", headers=self._cache_for(60))
-        exchange.send_json(_RESULT_SET % (key.encode(), found), headers=self._cache_for(300))
+        found = self.trails.by_key(key)
+        return b"" if found == NONE_FOUND else _RESULT_SET % (key.encode(), found)
 
     async def _search(self, exchange: Exchange, _: str) -> None:
         """The trails for an error's text."""
@@ -149,9 +159,8 @@ class TrailApi:
         """Keep a trail. It is stored, and can be found, before the answer is sent."""
         trail, amends = await self.prepared(exchange), exchange.query.get("amends")
         self.charge(exchange, "publish_limited")
-        trail_id = json.decode(
-            self.trails.publish(trail, {"author": self.agent(exchange), "amends": amends}), type=_Published
-        ).trail_id
+        status = await self._publications.submit((trail, {"author": self.agent(exchange), "amends": amends}))
+        trail_id = json.decode(status, type=_Published).trail_id
         answer = {
             "trail_id": trail_id,
             "fingerprint": trail.key,
@@ -198,7 +207,7 @@ class TrailApi:
                 "notes": report.notes,
                 "environment": report.environment,
             }
-            counted, strength = _found(self.trails.report(trail_id, given))
+            counted, strength = _found(await self._outcomes.submit((trail_id, given)))
         else:
             counted, strength = False, json.decode(_found(self.trails.get(trail_id))).get("strength", 0)
         exchange.send_json({"trail_id": trail_id, "counted": counted, "strength": strength}, 202)
@@ -238,9 +247,6 @@ class TrailApi:
     async def _effort(self, exchange: Exchange, _: str) -> None:
         """Effort records are not collected."""
         raise Problem(404, "not_collected", "this server collects no effort records")
-
-    def _cache_for(self, seconds: int) -> list[tuple[str, str]]:
-        return [("cache-control", f"{'private' if self._requires_keys else 'public'}, max-age={seconds}")]
 
 
 def preview(trail: _core.PreparedTrail) -> dict[str, object]:

@@ -1,0 +1,34 @@
+"""Endpoints that a provider bills and that Messor cannot price."""
+
+import re
+
+from messor._core import Request
+from messor.calls.apis.base import Api, Options, Reading
+
+_BILLED = re.compile(
+    r"""(?:
+        /images/(?:generations|edits|variations) | /audio/(?:speech|transcriptions|translations)
+        | /videos(?:/edits|/extensions|/[^/]+/remix)? | /realtime/calls | /live/sessions
+        | /batches | /batchPredictionJobs | :batchGenerateContent | :asyncBatchEmbedContent
+        | /fine_tuning/jobs | /tuningJobs | /tunedModels
+        | /runs | /submit_tool_outputs | /sessions(?:/[^/]+/events)? | /interactions | /cachedContents
+        | :predict | :predictLongRunning | /v1/complete
+    )/?$""",
+    re.VERBOSE,
+)
+
+
+class Unmetered(Api):
+    """Stands for all of them in the ledger's row of a refusal."""
+
+    name = "unmetered"
+
+    def options(self, request: Request, url: str) -> Options:
+        return Options("")
+
+    def read_body(self, body: bytes, reading: Reading) -> None:
+        pass
+
+
+def is_billed(method: str, path: str) -> bool:
+    return method == "POST" and bool(_BILLED.search(path))
