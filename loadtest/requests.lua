@@ -13,7 +13,8 @@ function request()
   sent = sent + 1
   local method, path, body = unpack(requests[sent % #requests + 1])
   local number, own = string.format("%d", base + sent), {}
-  for name, value in pairs(headers) do own[name] = value:gsub("@N@", number) end
+  local numbers = { ["@N@"] = number, ["@G@"] = string.format("%d", (base + sent) / 20) }
+  for name, value in pairs(headers) do own[name] = value:gsub("@[NG]@", numbers) end
   return wrk.format(method, path, own, body ~= "" and body:gsub("@N@", number) or nil)
 end
 

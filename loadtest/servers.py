@@ -8,8 +8,9 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import httpx2
 import psutil
@@ -23,10 +24,15 @@ general_settings: {{master_key: sk-made-up}}
 """
 
 
+class Running(NamedTuple):
+    url: str
+    process: psutil.Process
+
+
 @contextmanager
 def running(
     command: list[str], ready: str, core: list[str] = SERVER_CORE, **environment: str
-) -> Iterator[tuple[str, psutil.Process]]:
+) -> Iterator[Running]:
     """Starts a command with a free port in place of PORT, and gives its URL once `ready` answers."""
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = str(probe.getsockname()[1])
@@ -41,26 +47,26 @@ def running(
         while not _answers(url + ready):
             if process.poll() is not None:
                 raise SystemExit(f"{command} ended with {process.returncode}")
-        yield url, psutil.Process(process.pid)
+        yield Running(url, psutil.Process(process.pid))
     finally:
         process.terminate()
         process.wait()
 
 
-def provider():
+def provider() -> AbstractContextManager[Running]:
     return running([sys.executable, "-m", __name__, "provider", "PORT"], "/", GENERATOR_CORE)
 
 
-def empty_handler():
+def empty_handler() -> AbstractContextManager[Running]:
     return running([sys.executable, "-m", __name__, "empty", "PORT"], "/")
 
 
-def messor(upstream: str):
+def messor(upstream: str) -> AbstractContextManager[Running]:
     urls = {f"MESSOR_{name}_URL": upstream for name in ("OPENAI", "ANTHROPIC", "GEMINI")}
     return running([sys.executable, "-m", "messor", "serve", "--port", "PORT"], "/readyz", **urls)
 
 
-def litellm(command: str, upstream: str, folder: Path):
+def litellm(command: str, upstream: str, folder: Path) -> AbstractContextManager[Running]:
     (folder / "litellm.yaml").write_text(_LITELLM_CONFIG.format(upstream))
     offline = {
         "LITELLM_LOCAL_MODEL_COST_MAP": "True",
@@ -114,7 +120,9 @@ async def _provide(port: int) -> None:
 async def _answer_nothing(port: int) -> None:
     from granian.server.embed.asyncio import Server
 
-    async def app(scope, protocol):
+    async def app(scope: Any, protocol: Any) -> None:
+        if scope.method == "POST":
+            await protocol.read()
         protocol.write_bytes(200, [("content-type", "application/json")], b"{}")
 
     await Server(app, port=port, websockets=False, log_enabled=False).serve()
