@@ -33,7 +33,10 @@ class Trial:
             # Each turn of the second group ends in writes, so the next finds no answer kept.
             for names, ceiling in (
                 (("look-up",), Load("empty handler", empty, "look-up")),
-                (("look-up-new", "search", "report", "publish"), Load("empty handler, with a body", empty, "report")),
+                (
+                    ("look-up-new", "search", "report", "publish"),
+                    Load("empty handler, with a body", empty, "report"),
+                ),
             ):
                 loads = [Load(name, messor, name) for name in names]
                 self._sustain(loads)

@@ -7,8 +7,8 @@ import messor
 import myrmo
 import pytest
 from messor import state
-from messor.service import trail_api
 from messor.service.http import Problem
+from messor.service.trail_callers import Callers
 from messor.trails.compose import compose
 
 ERROR = "ModuleNotFoundError: No module named 'yaml'"
@@ -116,7 +116,7 @@ def test_the_library_uses_a_server(serve, tmp_path):
 
 
 def test_callers_beyond_loopback_are_limited():
-    api = trail_api.TrailApi(*state.load(), requires_keys=True)
+    api = Callers(state.load()[1], requires_keys=True)
     near, far = (
         SimpleNamespace(address=address, key=None, extra_headers=[]) for address in ("127.0.0.1", "192.0.2.7")
     )

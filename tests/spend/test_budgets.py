@@ -4,6 +4,7 @@ import socket
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import anthropic
 import messor
@@ -283,6 +284,19 @@ def test_a_daily_budget_starts_afresh_but_not_when_the_clock_goes_back(upstream,
         with pytest.raises(messor.BudgetExceeded):
             ask(client, max_tokens=100)
     assert ask(client, max_tokens=100).choices
+
+
+def test_a_daily_budget_follows_a_clock_that_was_put_right(upstream, cli):
+    cli("budget", "set", "daily", "--usd", "0.002", "--per", "day")
+    today = now = time.time()
+    client = attach(upstream.openai(), Pipeline(Engine(*state.load(), clock=lambda: now)))
+    sent = []
+    for days in (365, 0, 1, 1, 365, 2):
+        now = today + days * 86_400
+        with suppress(messor.BudgetExceeded):
+            ask(client, max_tokens=100)
+            sent.append(days)
+    assert sent == [365, 1, 2]
 
 
 def test_a_caller_is_refused_rather_than_left_waiting_for_its_own_stream(upstream):

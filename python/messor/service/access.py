@@ -2,9 +2,7 @@
 
 import functools
 import ipaddress
-import time
 
-from messor.bounded import Recent
 from messor.service import keys
 from messor.service.http import Exchange, Problem
 from messor.state import Store
@@ -60,18 +58,3 @@ def presented_key(exchange: Exchange) -> str | None:
             return value[value.index(keys.PREFIX) :]
     in_query = exchange.query.get("key", "") if keys.PREFIX in exchange.scope.query_string else ""
     return in_query if in_query.startswith(keys.PREFIX) else None
-
-
-class Quota:
-    """So many of something for each caller in each window. 0 means no limit."""
-
-    def __init__(self, limit: int, seconds: int) -> None:
-        self.limit, self._seconds = limit, seconds
-        self._used: Recent[str, tuple[float, int]] = Recent(100_000)
-
-    def take(self, caller: str) -> tuple[int, int]:
-        """What is left, negative if it is used up, and the seconds until the window ends."""
-        now = time.monotonic()
-        ends, used = self._used.get(caller, (0, 0))
-        ends, used = self._used[caller] = (ends, used + 1) if ends > now else (now + self._seconds, 1)
-        return self.limit - used if self.limit else 0, int(ends - now) + 1

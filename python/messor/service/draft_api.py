@@ -39,13 +39,13 @@ class DraftApi:
     async def _create(self, exchange: Exchange, _: str) -> None:
         """Keep a trail for half an hour, for a person to approve."""
         trail, amends = await self._api.prepared(exchange), exchange.query.get("amends")
-        self._api.charge(exchange, "draft_limited")
+        self._api.callers.charge(exchange, "draft_limited")
         if amends and not self._api.trails.get(amends):
             raise Problem(400, "invalid_request", "amends: there is no such trail")
         self._sweep()
         draft_id, publication = (
             secrets.token_hex(16),
-            {"author": self._api.agent(exchange), "amends": amends, "trail_id": str(uuid.uuid4())},
+            {"author": self._api.callers.agent(exchange), "amends": amends, "trail_id": str(uuid.uuid4())},
         )
         self._save(
             draft_id, _Draft(trail.json(), publication, time.time() + _LIFETIME_SECONDS, trail.redactions)
@@ -101,7 +101,7 @@ class DraftApi:
         return draft
 
     def _load(self, exchange: Exchange, draft_id: str) -> _Draft:
-        self._api.charge(exchange)
+        self._api.callers.charge(exchange)
         record = self._journal.get(_DRAFTS, draft_id)
         if record is None or (draft := msgpack.decode(record, type=_Draft)).expires < time.time():
             raise Problem(404, "not_found", "there is no such draft, or it has expired")

@@ -1,17 +1,14 @@
 """The trail protocol."""
 
-import os
 import re
-import time
 from collections.abc import Mapping
-from hashlib import sha256
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Any, TypeVar
 
-from msgspec import Meta, Raw, Struct, json
+from msgspec import Raw, Struct, json
 
 from messor import _core
-from messor.service.access import Quota, is_loopback
 from messor.service.http import JSON, Exchange, Problem, Route
+from messor.service.trail_callers import Callers
 from messor.service.turns import KeptAnswers, SharedCommit
 from messor.state import Store
 from messor.trails.local import NONE_FOUND, LocalTrails
@@ -19,38 +16,17 @@ from messor.trails.present import NOTICE
 from messor.trails.schema import (
     MAX_TRAIL_BYTES,
     PROTOCOL_VERSION,
-    AgentInfo,
     InvalidTrail,
-    Outcome,
+    Report,
+    Search,
     Trail,
-    UpTo1000,
-    Version,
     validate,
 )
 
 T = TypeVar("T")
 
 _KEY = re.compile(r"fp[12]_[0-9a-f]{16}")
-_AGENT = re.compile(r"[A-Za-z0-9_-]{8,64}")
 _RESULT_SET = b'{"fingerprint":"%s","notice":' + json.encode(NOTICE) + b',"results":%s}'
-_AGENTS_PER_ADDRESS, _REPORTS_PER_HOUR = 3, 20
-
-
-class Search(Struct):
-    query: Annotated[str, Meta(min_length=1, max_length=2000)]
-    environment: dict[str, Any] | None = None
-    limit: int = 5
-    min_strength: Annotated[float, Meta(ge=0, le=1)] = 0
-    mode: Literal["error", "task"] = "error"
-
-
-class Report(Struct, forbid_unknown_fields=True):
-    protocol_version: Version
-    outcome: Outcome
-    agent_info: AgentInfo
-    environment: dict[str, Any] | None = None
-    notes: UpTo1000 | None = None
-    solution_id: str | None = None
 
 
 class _Published(Struct):
@@ -60,13 +36,7 @@ class _Published(Struct):
 class TrailApi:
     def __init__(self, store: Store, settings: Mapping[str, Any], requires_keys: bool) -> None:
         self.trails = store.part(LocalTrails, store)
-        self._requires_keys, self._salt = requires_keys, os.urandom(16)
-        self._quotas = {
-            "rate_limited": Quota(settings["trail_requests_per_minute"], 60),
-            "publish_limited": Quota(settings["trail_writes_per_hour"], 3600),
-            "draft_limited": Quota(settings["trail_writes_per_hour"], 3600),
-        }
-        self._reports, self._reporters = Quota(_REPORTS_PER_HOUR, 3600), Quota(_AGENTS_PER_ADDRESS, 86_400)
+        self.callers, self._requires_keys = Callers(settings, requires_keys), requires_keys
         self._publications = SharedCommit(self.trails.publish_all)
         self._outcomes = SharedCommit(self.trails.report_all)
         self._result_sets = KeptAnswers(self._result_set, self.trails.revision)
@@ -86,35 +56,8 @@ class TrailApi:
             Route("POST", "/v1/effort", self._effort),
         ]
 
-    def charge(self, exchange: Exchange, code: str = "rate_limited") -> None:
-        """Callers on loopback are not limited, and without keys there are no others."""
-        if self._requires_keys and (quota := self._quotas[code]).limit and not is_loopback(exchange.address):
-            left, reset = quota.take(exchange.key.name if exchange.key else exchange.address)
-            exchange.extra_headers = [
-                ("ratelimit-limit", str(quota.limit)),
-                ("ratelimit-remaining", str(max(left, 0))),
-                ("ratelimit-reset", str(reset)),
-            ]
-            if left < 0:
-                raise Problem(
-                    429,
-                    code,
-                    f"the limit of {quota.limit} is used up for {reset} s",
-                    headers=[("retry-after", str(reset))],
-                )
-
-    def agent(self, exchange: Exchange) -> str:
-        if exchange.key:
-            return f"key {exchange.key.name}"
-        declared = exchange.headers.get("x-myrmo-agent", "")
-        return (
-            str(declared)
-            if _AGENT.fullmatch(declared)
-            else sha256(self._salt + f"{exchange.address} {time.time() // 86_400}".encode()).hexdigest()[:16]
-        )
-
     async def prepared(self, exchange: Exchange) -> _core.PreparedTrail:
-        self.charge(exchange)
+        self.callers.charge(exchange)
         try:
             return _core.PreparedTrail(json.encode(validate(await exchange.body(MAX_TRAIL_BYTES), Trail)))
         except InvalidTrail as error:
@@ -128,7 +71,7 @@ class TrailApi:
 
     async def _look_up(self, exchange: Exchange, key: str) -> None:
         """The strongest trails under a protocol key. A key that may stand for several causes has none."""
-        self.charge(exchange)
+        self.callers.charge(exchange)
         if not (found := self._result_sets.get(key)):
             raise Problem(404, "not_found", "no trail has this fingerprint", headers=self._miss_headers)
         exchange.send(200, self._hit_headers, found)
@@ -141,7 +84,7 @@ class TrailApi:
 
     async def _search(self, exchange: Exchange, _: str) -> None:
         """The trails for an error's text."""
-        self.charge(exchange)
+        self.callers.charge(exchange)
         search = await exchange.decoded(Search)
         if search.mode == "task":
             raise Problem(501, "no_task_index", "this server searches by error only")
@@ -158,8 +101,10 @@ class TrailApi:
     async def _publish(self, exchange: Exchange, _: str) -> None:
         """Keep a trail. It is stored, and can be found, before the answer is sent."""
         trail, amends = await self.prepared(exchange), exchange.query.get("amends")
-        self.charge(exchange, "publish_limited")
-        status = await self._publications.submit((trail, {"author": self.agent(exchange), "amends": amends}))
+        self.callers.charge(exchange, "publish_limited")
+        status = await self._publications.submit(
+            (trail, {"author": self.callers.agent(exchange), "amends": amends})
+        )
         trail_id = json.decode(status, type=_Published).trail_id
         answer = {
             "trail_id": trail_id,
@@ -176,15 +121,15 @@ class TrailApi:
 
     async def _status(self, exchange: Exchange, trail_id: str) -> None:
         """A trail and its status."""
-        self.charge(exchange)
+        self.callers.charge(exchange)
         exchange.send_json(_found(self.trails.get(trail_id)))
 
     async def _withdraw(self, exchange: Exchange, trail_id: str) -> None:
         """Remove a trail. Only its author or an admin may."""
-        self.charge(exchange)
+        self.callers.charge(exchange)
         if not _found(
             self.trails.withdraw(
-                trail_id, None if exchange.key and exchange.key.admin else self.agent(exchange)
+                trail_id, None if exchange.key and exchange.key.admin else self.callers.agent(exchange)
             )
         ):
             raise Problem(403, "forbidden", "only its author or an admin may withdraw a trail")
@@ -192,29 +137,22 @@ class TrailApi:
 
     async def _report(self, exchange: Exchange, trail_id: str) -> None:
         """Say how a trail went."""
-        self.charge(exchange)
-        report, address = await exchange.decoded(Report), exchange.address
+        self.callers.charge(exchange)
+        report = await exchange.decoded(Report)
         if report.solution_id not in (None, trail_id):
             raise Problem(400, "invalid_request", "solution_id is not the trail in the path")
-        if (
-            is_loopback(address)
-            or exchange.key
-            or min(self._reports.take(address)[0], self._reporters.take(f"{address} {trail_id}")[0]) >= 0
-        ):
-            given = {
-                "outcome": report.outcome,
-                "agent": self.agent(exchange),
-                "notes": report.notes,
-                "environment": report.environment,
-            }
-            counted, strength = _found(await self._outcomes.submit((trail_id, given)))
-        else:
-            counted, strength = False, json.decode(_found(self.trails.get(trail_id))).get("strength", 0)
+        given = {
+            "outcome": report.outcome,
+            "agent": self.callers.agent(exchange),
+            "notes": report.notes,
+            "environment": report.environment,
+        }
+        counted, strength = _found(await self._outcomes.submit((trail_id, given)))
         exchange.send_json({"trail_id": trail_id, "counted": counted, "strength": strength}, 202)
 
     async def _feed(self, exchange: Exchange, _: str) -> None:
         """Trails by latest activity."""
-        self.charge(exchange)
+        self.callers.charge(exchange)
         query = exchange.query
         limit, cursor = query.get("limit", "20"), query.get("cursor")
         if not all(re.fullmatch(r"[0-9]{1,18}", number) for number in (limit, cursor or "0")):

@@ -1,7 +1,7 @@
 """The trail protocol's schema. Unknown keys are refused at every level."""
 
 import re
-from typing import Annotated, Literal, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
 from msgspec import DecodeError, Meta, Struct, json
 
@@ -162,6 +162,23 @@ class Trail(Strict):
     def __post_init__(self) -> None:
         if len(set(self.tags)) < len(self.tags):
             raise ValueError("A tag is repeated - at `$.tags`")
+
+
+class Search(Struct):
+    query: Annotated[str, Meta(min_length=1, max_length=2000)]
+    environment: dict[str, Any] | None = None
+    limit: int = 5
+    min_strength: Annotated[float, Meta(ge=0, le=1)] = 0
+    mode: Literal["error", "task"] = "error"
+
+
+class Report(Strict):
+    protocol_version: Version
+    outcome: Outcome
+    agent_info: AgentInfo
+    environment: dict[str, Any] | None = None
+    notes: UpTo1000 | None = None
+    solution_id: str | None = None
 
 
 class InvalidTrail(InputError):

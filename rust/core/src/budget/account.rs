@@ -1,8 +1,11 @@
 //! The arithmetic of one budget.
 
+use crate::Result;
 use crate::ledger::utc_date;
+use crate::store::{Transaction, decode_or_default, encode};
 use serde::{Deserialize, Serialize};
 
+pub(super) const ACCOUNTS: &str = "account";
 const WARN_AT_PERCENT: i128 = 80;
 
 /// Billionths of a dollar, and tokens.
@@ -60,14 +63,29 @@ pub struct Account {
     pub spent: Amount,
     /// What calls in flight may yet spend.
     pub held: Amount,
+    /// The latest period that any clock has shown, as a number such as 20270104. 0 for none.
     window: i64,
     warned: bool,
+    /// The latest of the earlier periods that a clock has shown since then.
+    #[serde(default)]
+    lagging_window: i64,
 }
 
 impl Amount {
-    pub(super) fn plus(self, other: Self, sign: i64) -> Self {
-        let add = |own: i64, other: i64| own.saturating_add(sign * other).max(0);
-        Self { nanos: add(self.nanos, other.nanos), tokens: add(self.tokens, other.tokens) }
+    pub(super) fn plus(self, other: Self) -> Self {
+        self.combined(other, i64::saturating_add)
+    }
+
+    pub(super) fn minus(self, other: Self) -> Self {
+        self.combined(other, i64::saturating_sub)
+    }
+
+    /// Never below zero.
+    fn combined(self, other: Self, combine: fn(i64, i64) -> i64) -> Self {
+        Self {
+            nanos: combine(self.nanos, other.nanos).max(0),
+            tokens: combine(self.tokens, other.tokens).max(0),
+        }
     }
 }
 
@@ -75,30 +93,54 @@ impl Need {
     /// The most that the call can cost under an output limit.
     pub fn at(&self, output: i64) -> Amount {
         let nanos = self.picos_per_output.saturating_mul(output).saturating_add(999) / 1000;
-        self.fixed.plus(Amount { nanos, tokens: self.tokens_per_output.saturating_mul(output) }, 1)
+        self.fixed.plus(Amount { nanos, tokens: self.tokens_per_output.saturating_mul(output) })
     }
 }
 
 impl Account {
-    pub(super) fn govern(&mut self, name: &str, limit: Limit, period: Option<Period>) {
-        self.warned &= self.limit == limit;
-        if self.period != period {
-            self.window = 0;
-        }
-        name.clone_into(&mut self.name);
-        (self.limit, self.period) = (limit, period);
+    /// A stored account, in the period of `now`.
+    pub(super) fn current(record: Option<Vec<u8>>, now: f64) -> Result<Option<Self>> {
+        let mut account: Option<Self> = decode_or_default(record)?;
+        account.iter_mut().for_each(|account| account.roll(now));
+        Ok(account)
     }
 
-    /// Starts a new period if one has begun. A clock that goes back refunds nothing.
+    /// The stored account of this name, or a new one, under this limit and period.
+    pub(super) fn governed(
+        transaction: &mut dyn Transaction,
+        name: &str,
+        limit: Limit,
+        period: Option<Period>,
+    ) -> Result<Self> {
+        let mut account: Self = decode_or_default(transaction.get(ACCOUNTS, name)?)?;
+        account.warned &= account.limit == limit;
+        if account.period != period {
+            account.window = 0;
+        }
+        Ok(Self { name: name.into(), limit, period, ..account })
+    }
+
+    pub(super) fn save(&self, transaction: &mut dyn Transaction) -> Result<()> {
+        transaction.set(ACCOUNTS, &self.name, Some(&encode(self)))
+    }
+
+    /// Starts a new period if one has begun.
+    ///
+    /// A clock that goes back refunds nothing, but its own next period counts as new: it may have
+    /// been put right after running a year ahead.
     pub(super) fn roll(&mut self, now: f64) {
         let Some(period) = self.period else { return };
         let date = utc_date(now);
         let day = if period == Period::Day { date.day() } else { 0 };
         let window = i64::from(date.year()) * 10_000 + i64::from(date.month()) * 100 + i64::from(day);
-        if self.window != 0 && window > self.window {
-            self.reset();
+        if window > self.window {
+            self.lagging_window = 0;
         }
-        self.window = self.window.max(window);
+        let latest = if window < self.window { &mut self.lagging_window } else { &mut self.window };
+        if *latest != 0 && window > *latest {
+            (self.spent, self.warned) = (Amount::default(), false);
+        }
+        *latest = window.max(*latest);
     }
 
     pub(super) fn reset(&mut self) {
@@ -107,7 +149,7 @@ impl Account {
 
     /// The highest output limit that fits beside `taken`, or -1 if the input alone does not.
     pub(super) fn affordable_output(&self, need: &Need, taken: Amount) -> i64 {
-        let used = taken.plus(need.fixed, 1);
+        let used = taken.plus(need.fixed);
         let affordable = |limit: Option<i64>, used: i64, scale: i64, each: i64| match limit {
             Some(limit) if used > limit => -1,
             Some(limit) if each > 0 => (limit - used).saturating_mul(scale) / each,
