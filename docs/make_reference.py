@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 
 import messor
-from messor.cli import parser
+from messor.cli.commands import build
 
 HEAD = """# Reference
 
@@ -63,5 +63,5 @@ def commands(command: argparse.ArgumentParser) -> Iterator[str]:
 
 
 os.environ["COLUMNS"] = "1000"
-page = "\n".join([HEAD, "## Python\n", *names(), "\n## Commands\n", EXIT_CODES, *commands(parser.build())])
+page = "\n".join([HEAD, "## Python\n", *names(), "\n## Commands\n", EXIT_CODES, *commands(build())])
 print(re.sub(r"\n{3,}", "\n\n", page))

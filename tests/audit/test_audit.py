@@ -318,7 +318,7 @@ def test_bad_lines_and_files_are_counted_and_bad_arguments_refused(cli, audit, l
     assert (totals(result), result["torn_lines"], result["unknown_lines"]) == ((1, 5, 0, 0, 0), 2, 2)
     assert [file["file"] for file in result["unreadable"]] == [str(logs / "broken.jsonl.zst")]
     assert "no such file" in cli("audit", logs / "missing", status=2)
-    assert "1 or more" in cli("audit", "--top", "0", status=2)
+    assert "from 1" in cli("audit", "--top", "0", status=2)
     assert "would write over" in cli("audit", "--html", path, status=2)
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import messor
 import pytest
 from calling import ask, finished
-from messor.cli.parser import COMMANDS
+from messor.cli.commands import COMMANDS
 
 
 @pytest.mark.parametrize("command", COMMANDS)

@@ -93,7 +93,7 @@ def test_signals_reach_the_program(provider, number, status):
 
 def test_bad_input_gets_one_line(provider, cli):
     assert "name a program" in cli("exec", "--", status=2)
-    assert "budget_usd" in cli("exec", "--budget-usd", "-1", "--", "true", status=2)
+    assert "--budget-usd" in cli("exec", "--budget-usd", "-1", "--", "true", status=2)
     done = subprocess.run([*EXEC, "--", "no-such-program"], capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (
         127,

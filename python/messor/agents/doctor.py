@@ -4,6 +4,7 @@ import os
 import shlex
 import shutil
 from collections.abc import Iterator
+from difflib import get_close_matches
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -15,6 +16,8 @@ from messor.agents.install import Installation
 from messor.agents.session import LAST_FAULT, Notes
 from messor.agents.settings_file import JsonFile
 from messor.errors import MessorError
+
+_TYPO_LIKENESS = 0.9
 
 
 class Finding(NamedTuple):
@@ -36,6 +39,12 @@ def _own_state() -> Iterator[Finding]:
     store, _ = state.load()
     store.budgets.standing()
     yield Finding("ok", "messor", f"The settings are valid, and the store in {store.home} opens.")
+    known = {f"MESSOR_{name.upper()}" for name in state.DEFAULTS}
+    for variable in sorted(set(os.environ) - known):
+        if variable.startswith("MESSOR_") and (
+            meant := get_close_matches(variable, known, 1, _TYPO_LIKENESS)
+        ):
+            yield Finding("note", "messor", f"{variable} sets nothing.", f"Did you mean {meant[0]}?")
     if fault := Notes(store.home).get(LAST_FAULT):
         yield Finding("note", "messor", f"A hook gave up within the last day: {fault}")
 
@@ -66,7 +75,7 @@ def _agent(agent: str) -> Iterator[Finding]:
 
 def _registered(agent: str, level: Installation, reinstall: str) -> Iterator[Finding]:
     if hooks := level.own_hooks():
-        missing = MOMENTS[agent].keys() - {event for event, _, _ in hooks}
+        missing = MOMENTS[agent].keys() - {place.event for place in hooks}
         gone = [command for command in hooks.values() if not _can_run(command)]
         if gone:
             yield Finding("problem", agent, f"The hook's program is gone: {gone[0]}", reinstall)

@@ -30,16 +30,20 @@ def follow(event: Event, memory: Memory, store: Store) -> str | None:
     error = _core.find_error(output, bool(event.failed))
     command = short_hash(" ".join(str(event.arguments.get("command")).split()))
     if trial := memory.trials.get(command):
-        # Another error says nothing either way.
-        stayed = error and error["fingerprint"] == trial["fingerprint"]
-        trial["outcome"] = "failed" if stayed else None if error else "worked"
+        if error:
+            # Another error says nothing either way.
+            trial["outcome"] = "failed" if error["fingerprint"] == trial["fingerprint"] else None
+        else:
+            trial["outcome"] = "worked"
     if memory.steps or (error and error["is_specific"]):
         _keep(memory, event.arguments, _excerpt(output, error), event.failed)
-    found = error and error["is_specific"] and _best_trail(output, bool(event.failed), store)
-    if not error or not found or not memory.show(*found):
+    if not error or not error["is_specific"] or not (found := _best_trail(output, bool(event.failed), store)):
         return None
-    memory.trials[command] = {"trail": found[0], "fingerprint": error["fingerprint"], "outcome": None}
-    return found[1]
+    trail_id, text = found
+    if not memory.show(trail_id, text):
+        return None
+    memory.trials[command] = {"trail": trail_id, "fingerprint": error["fingerprint"], "outcome": None}
+    return text
 
 
 def _best_trail(log: str, is_error: bool, store: Store) -> tuple[str, str] | None:

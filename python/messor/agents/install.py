@@ -16,27 +16,22 @@ class Installation:
     def __init__(self, agent: str, project: Path | None) -> None:
         self._agent, self._places = agent, places.places(agent, project)
         self.hooks = JsonFile(self._places.hooks)
-        path = self._places.servers
-        self.servers: SettingsFile = (
-            self.hooks
-            if path == self.hooks.path
-            else TomlFile(path)
-            if path.suffix == ".toml"
-            else JsonFile(path)
-        )
+        self.servers: SettingsFile = self.hooks
+        if (path := self._places.servers) != self.hooks.path:
+            self.servers = TomlFile(path) if path.suffix == ".toml" else JsonFile(path)
         self._files = list(dict.fromkeys([self.hooks, self.servers]))
 
     @property
     def server(self) -> object:
         return self.servers.get(*self._places.servers_at, places.SERVER)
 
-    def own_hooks(self) -> dict[tuple[str, int, int], str]:
+    def own_hooks(self) -> dict[places.HookPlace, str]:
         return places.own_hooks(self.hooks.get("hooks"))
 
     def install(self, with_server: bool) -> None:
         self._recall()
         wanted, present = places.hook_entries(self._agent), self.own_hooks()
-        commands = sorted((event, command) for (event, _, _), command in present.items())
+        commands = sorted((place.event, command) for place, command in present.items())
         if commands != sorted((event, entry["command"]) for event, entry in wanted.items()):
             self._remove_hooks()
             for event, entry in reversed(wanted.items()):

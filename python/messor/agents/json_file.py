@@ -29,9 +29,10 @@ class JsonText:
     def get(self, place: Place) -> Any:
         value = self._data
         for key in place:
-            value = (
-                value[key] if isinstance(key, int) else value.get(key) if isinstance(value, dict) else None
-            )
+            if isinstance(key, int):
+                value = value[key]
+            else:
+                value = value.get(key) if isinstance(value, dict) else None
         return value
 
     def source(self, place: Place) -> str:
@@ -53,7 +54,8 @@ class JsonText:
             lead = newline + (self._indent(items[0].start) if items else self._indent(opening) + step)
             source = json.dumps(value, ensure_ascii=False, indent=step).replace("\n", lead)
         label = "" if key is None else f"{json.dumps(key, ensure_ascii=False)}: "
-        tail = "," if items else newline + self._indent(opening) if self.text[inside] in "]}" else ""
+        closing = newline + self._indent(opening) if self.text[inside] in "]}" else ""
+        tail = "," if items else closing
         self._load(self.text[:inside] + lead + label + source + tail + self.text[inside:])
 
     def remove(self, place: Place) -> None:
@@ -77,8 +79,6 @@ class JsonText:
             self._data = json.loads(bare)
         except json.JSONDecodeError as error:
             raise InputError(f"line {error.lineno}: {error.msg}") from None
-        except RecursionError:
-            raise InputError("it is nested too deeply") from None
         self.text, self._bare = text, bare
 
     def _find(self, place: Place) -> _Item:

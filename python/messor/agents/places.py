@@ -7,7 +7,7 @@ import sys
 import sysconfig
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from messor.agents.events import MOMENTS
 
@@ -22,6 +22,12 @@ class Places:
     hooks: Path
     servers: Path
     servers_at: tuple[str, ...] = ("mcpServers",)
+
+
+class HookPlace(NamedTuple):
+    event: str
+    group: int
+    position: int
 
 
 def agent_home(agent: str) -> Path:
@@ -52,12 +58,13 @@ def own_command() -> list[str]:
 
 def hook_entries(agent: str) -> dict[str, dict[str, Any]]:
     """By event. None has a matcher, because budgets and the loop guard cover every tool."""
-    command, scale = shlex.join([*own_command(), "hook", "--agent", agent]), 1000 if agent == "gemini" else 1
+    command = shlex.join([*own_command(), "hook", "--agent", agent])
+    units_per_second = 1000 if agent == "gemini" else 1
     return {
         event: {
             "type": "command",
             "command": command,
-            "timeout": (_LAST_TIMEOUT_SECONDS if moment == "end" else _TIMEOUT_SECONDS) * scale,
+            "timeout": (_LAST_TIMEOUT_SECONDS if moment == "end" else _TIMEOUT_SECONDS) * units_per_second,
         }
         for event, moment in MOMENTS[agent].items()
     }
@@ -68,10 +75,10 @@ def server_entry() -> dict[str, Any]:
     return {"command": command, "args": [*arguments, "mcp"]}
 
 
-def own_hooks(hooks: object) -> dict[tuple[str, int, int], str]:
-    """Messor's commands in a `hooks` setting, by event, group and position."""
+def own_hooks(hooks: object) -> dict[HookPlace, str]:
+    """Messor's commands in a `hooks` setting."""
     return {
-        (event, group_index, index): entry["command"]
+        HookPlace(event, group_index, index): entry["command"]
         for event, groups in (hooks.items() if isinstance(hooks, dict) else ())
         for group_index, group in _objects(groups)
         for index, entry in _objects(group.get("hooks"))

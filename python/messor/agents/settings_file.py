@@ -27,6 +27,8 @@ class SettingsFile(ABC):
             self._parse(self.original or "")
         except (InputError, tomllib.TOMLDecodeError) as error:
             raise InputError(f"{path}: {error}") from None
+        except RecursionError:
+            raise InputError(f"{path}: it is nested too deeply") from None
 
     @abstractmethod
     def get(self, *place: str) -> Any: ...

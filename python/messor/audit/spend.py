@@ -67,6 +67,14 @@ class Spend:
         self.unpriced_models = sorted(unpriced)
         self.total = Tally.of(tally for _, tally in self._tallies)
 
+    @property
+    def is_unreadable(self) -> bool:
+        """Whether lines were skipped and no call was found, in any period."""
+        return (
+            not self.summary["conversations"]
+            and self.reading["torn_lines"] + self.reading["unknown_lines"] > 0
+        )
+
     def cost(self, tariff: int, counts: Sequence[int], calls: int = 0) -> int | None:
         return self._prices.cost(self.summary["tariffs"][tariff], counts, calls)
 

@@ -1,7 +1,7 @@
 """Goes back to a log for the text of its tool calls."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from msgspec import DecodeError, json
@@ -30,20 +30,20 @@ def arguments_of(use: "_core.LoggedToolUse") -> dict[str, Any]:
         return {"path": patched[1], "patch": use["arguments"]} if patched else {}
 
 
-def draft_trails(files: Iterable[str]) -> list[str]:
+def draft_trails(files: Iterable[str], advance: Callable[[], None]) -> list[str]:
     """Drafts a trail for each error that the logs solve, and gives the ids of the new drafts."""
     from messor.trails.steps import step_of
     from messor.trails.trails import Trails
 
     trails, drafts = Trails(), []
     for file in files:
+        advance()
         try:
             threads = _core.logged_tool_uses(file, None)
         except InputError as error:
             warn(f"{error}; no trail is drafted from it")
             continue
         for uses in threads:
-            drafts += trails.draft(
-                filter(None, (step_of(arguments_of(use), use["output"], use["failed"]) for use in uses))
-            )
+            steps = (step_of(arguments_of(use), use["output"], use["failed"]) for use in uses)
+            drafts += trails.draft(filter(None, steps))
     return drafts

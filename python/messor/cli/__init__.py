@@ -21,14 +21,24 @@ def main(arguments: list[str] | None = None) -> int:
         # Python flushes again at exit, which would fail the same way.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
-    except (MessorError, OSError) as error:
-        from messor.display import printable
-
-        print(f"messor: {printable(str(error))}", file=sys.stderr)
-        return EXIT_BAD_INPUT if isinstance(error, InputError | OSError) else EXIT_FAULT
+    except OSError as error:
+        complain(f"{error.filename}: {error.strerror}" if error.filename else error.strerror or error)
+        return EXIT_BAD_INPUT
+    except MessorError as error:
+        complain(error)
+        return EXIT_BAD_INPUT if isinstance(error, InputError) else EXIT_FAULT
+    except MemoryError:
+        complain("there is not enough memory for this input")
+        return EXIT_FAULT
     except KeyboardInterrupt:
         return 130
     return status
+
+
+def complain(cause: object) -> None:
+    from messor.display import printable
+
+    print(f"messor: {printable(str(cause))}", file=sys.stderr)
 
 
 def _dispatch(arguments: list[str]) -> int:
@@ -42,6 +52,6 @@ def _dispatch(arguments: list[str]) -> int:
         from messor.cli.hook import answer
 
         return answer(arguments[1:])
-    from messor.cli.parser import run
+    from messor.cli.commands import run
 
     return run(arguments)

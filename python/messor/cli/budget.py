@@ -8,13 +8,21 @@ from messor.errors import InputError
 from messor.runs.scope import checked_name
 from messor.spend import budgets
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from messor._core import Limit, Standing
+
+_FILTERS = ("run", "tool", "key")
+
 
 def define(parser: Parser) -> None:
     add = parser.actions()
     setting, checking = add("set", _set), add("check", _check)
-    for action in (setting, checking, add("reset", _reset), add("remove", _remove)):
-        action.add_argument("name")
-    add("status", _status).add_argument("name", nargs="?")
+    for action in (setting, add("remove", _remove)):
+        action.add_argument("name", help="the budget's name")
+    for action in (checking, add("reset", _reset)):
+        action.add_argument("name", help="the name of a budget, or of a run that has one")
+    add("status", _status).add_argument("name", nargs="?", help="a budget or a run (default: every budget)")
     for action in (setting, checking):
         action.add_argument("--usd", help="an amount in dollars")
         action.add_argument("--tokens", help="an amount in tokens, input and output together")
@@ -24,22 +32,16 @@ def define(parser: Parser) -> None:
         choices=["day", "month", "total"],
         help="when it starts afresh, in UTC (default: total, never)",
     )
-    setting.add_argument("--run", help="only this run and those inside it; end with * to match a prefix")
-    setting.add_argument("--tool", help="only calls made for this tool")
+    setting.add_argument(
+        "--run", help="only this run and those inside it; a final * matches any ending; '' is any run"
+    )
+    setting.add_argument("--tool", help="only calls made for this tool; '' is any call")
 
 
 def _set(options: Namespace) -> None:
     """Create a budget that every call must fit in, or change one. Options left out stay as they are."""
     store, name = state.load()[0], checked_name(options.name, "budget")
-    budget = next((budget for budget in store.budgets.standing() if budget["name"] == name), None)
-    budget = budget or {
-        "name": name,
-        "limit": {"nanos": None, "tokens": None},
-        "period": None,
-        "run": None,
-        "tool": None,
-        "key": None,
-    }
+    budget = _standing(store).get(name) or unlimited(name)
     limit = budget["limit"]
     if options.usd is not None:
         limit["nanos"] = budget_check.parse_usd(options.usd)
@@ -49,9 +51,24 @@ def _set(options: Namespace) -> None:
         raise InputError("a budget needs --usd or --tokens")
     if options.per:
         budget["period"] = None if options.per == "total" else options.per
-    budget["run"], budget["tool"] = options.run or budget["run"], options.tool or budget["tool"]
+    if options.run is not None:
+        if "*" in options.run[:-1]:
+            raise InputError(f"--run takes * only at its end, so {options.run!r} would cover no call")
+        budget["run"] = options.run or None
+    if options.tool is not None:
+        budget["tool"] = options.tool or None
     budgets.define(store, name, budget)
     _status(options)
+
+
+def unlimited(name: str) -> "Standing":
+    """A budget that covers every call, and has no limit yet."""
+    limit: Limit = {"nanos": None, "tokens": None}
+    return {"name": name, "limit": limit, "period": None, "run": None, "tool": None, "key": None}
+
+
+def _standing(store: state.Store) -> "dict[str, Standing]":
+    return {budget["name"]: budget for budget in store.budgets.standing()}
 
 
 def _check(options: Namespace) -> int:
@@ -62,29 +79,20 @@ def _check(options: Namespace) -> int:
 def _status(options: Namespace) -> None:
     """Show every standing budget, or one budget by its name or its run's."""
     store = state.load()[0]
-    standing = {f"budget:{budget['name']}": budget for budget in store.budgets.standing()}
-    names = [options.name] if options.name else [budget["name"] for budget in standing.values()]
-    accounts = [budgets.find(store, name) for name in names]
-    rows = []
-    for account in accounts:
-        budget = standing.get(account["name"])
-        filters = [
-            f"{kind} {value}"
-            for kind, value in (budget or {}).items()
-            if kind in ("run", "tool", "key") and value
-        ]
+    standing, rows, data = _standing(store), [], []
+    for name in [options.name] if options.name else standing:
+        account, budget = budgets.find(store, name), standing.get(name)
+        filters = {kind: value for kind, value in (budget or {}).items() if kind in _FILTERS and value}
+        covers = ", ".join(f"{kind} {value}" for kind, value in filters.items())
         amounts = [
             budgets.amount(account, **part) for part in (account["limit"], account["spent"], account["held"])
         ]
-        covers = ", ".join(filters) or ("every call" if budget else "its run")
-        rows.append([account["name"].partition(":")[2], account["period"] or "total", *amounts, covers])
+        everything = "every call" if budget else "its run"
+        rows.append([name, account["period"] or "total", *amounts, covers or everything])
+        data.append(budgets.as_dict(account) | filters)
     text = table(["name", "per", ">limit", ">spent", ">held", "covers"], rows)
-    data = [budgets.as_dict(account) for account in accounts]
-    show(
-        options,
-        data[0] if options.name else data,
-        text if rows else "No budgets. Try `messor budget set daily --usd 5 --per day`.",
-    )
+    nothing = "No budgets. Try `messor budget set daily --usd 5 --per day`."
+    show(options, data[0] if options.name else data, text if rows else nothing)
 
 
 def _reset(options: Namespace) -> None:
@@ -97,7 +105,7 @@ def _reset(options: Namespace) -> None:
 def _remove(options: Namespace) -> None:
     """Delete a standing budget."""
     store = state.load()[0]
-    if all(budget["name"] != options.name for budget in store.budgets.standing()):
+    if options.name not in _standing(store):
         raise InputError(f"there is no standing budget named {options.name!r}")
     budgets.define(store, options.name, None)
     show(options, {"removed": options.name}, f"Removed budget {options.name!r}.")

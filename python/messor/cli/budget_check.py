@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import sys
-
 from messor import state
-from messor.cli import EXIT_NO
+from messor.cli import EXIT_NO, complain
 from messor.errors import InputError
 from messor.money import to_nanos, to_tokens
 from messor.spend import budgets
@@ -35,18 +33,17 @@ def check(name: str, usd: str | None, tokens: str | None, as_json: bool) -> int:
         what = (
             f"{budgets.amount(account, nanos, count)} does not fit" if nanos or count else "nothing is left"
         )
-        print(
-            f"messor: {budgets.describe(account)}; {what}. {budgets.how_to_raise(account)}.", file=sys.stderr
-        )
+        complain(f"{budgets.describe(account)}; {what}. {budgets.how_to_raise(account)}.")
     return 0 if fits else EXIT_NO
 
 
-def parse_usd(text: str | None) -> int | None:
-    return None if text is None else to_nanos(_number(text.strip().removeprefix("$"), "--usd"), "--usd")
+def parse_usd(text: str | None, flag: str = "--usd") -> int | None:
+    """In nanos."""
+    return None if text is None else to_nanos(_number(text.strip().removeprefix("$"), flag), flag)
 
 
-def parse_tokens(text: str | None) -> int | None:
-    return None if text is None else to_tokens(_number(text, "--tokens"), "--tokens")
+def parse_tokens(text: str | None, flag: str = "--tokens") -> int | None:
+    return None if text is None else to_tokens(_number(text, flag), flag)
 
 
 def _number(text: str, flag: str) -> float:

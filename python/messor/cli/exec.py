@@ -4,9 +4,11 @@ import sys
 from argparse import REMAINDER, Namespace
 
 from messor import state
+from messor.cli import complain
+from messor.cli.budget_check import parse_tokens, parse_usd
 from messor.cli.parser import Parser, needs_extra
-from messor.display import printable
 from messor.errors import InputError
+from messor.money import to_usd
 from messor.proof.receipt import Receipt
 from messor.runs.scope import OUTERMOST
 from messor.spend import ledger
@@ -17,8 +19,8 @@ _EXIT_NOT_FOUND = 127
 
 def define(parser: Parser) -> None:
     parser.runs(_exec)
-    parser.add_argument("--budget-usd", type=float, metavar="N", help="refuse calls past this many dollars")
-    parser.add_argument("--budget-tokens", type=int, metavar="N", help="refuse calls past this many tokens")
+    parser.add_argument("--budget-usd", metavar="N", help="refuse calls past this many dollars")
+    parser.add_argument("--budget-tokens", metavar="N", help="refuse calls past this many tokens")
     parser.add_argument("--name", help="the run's name; runs of one name share a budget (default: a new one)")
     parser.add_argument("--quiet", action="store_true", help="print no receipt")
     parser.add_argument(
@@ -31,7 +33,11 @@ def _exec(options: Namespace) -> int:
     if not command:
         raise InputError("name a program to run: messor exec -- COMMAND")
     name = f"exec-{os.urandom(6).hex()}" if options.name is None else options.name
-    scope = OUTERMOST.with_run(name, options.budget_usd, options.budget_tokens)
+    nanos, tokens = (
+        parse_usd(options.budget_usd, "--budget-usd"),
+        parse_tokens(options.budget_tokens, "--budget-tokens"),
+    )
+    scope = OUTERMOST.with_run(name, None if nanos is None else to_usd(nanos), tokens)
     with needs_extra("serve"):
         from messor.service import child, server
     store = state.load()[0]
@@ -39,7 +45,7 @@ def _exec(options: Namespace) -> int:
     try:
         status = server.run(child.run_behind_gateway(command, scope))
     except child.CannotStart as error:
-        print(f"messor: {printable(str(error))}", file=sys.stderr)
+        complain(error)
         return _EXIT_NOT_FOUND if isinstance(error.__cause__, FileNotFoundError) else _EXIT_NOT_EXECUTABLE
     if not options.quiet:
         receipt = Receipt.read(store, scope.run, after=start, run=scope.run)

@@ -10,7 +10,8 @@ from contextlib import contextmanager
 from msgspec import to_builtins
 
 from messor.cli import EXIT_BAD_INPUT, EXIT_NO
-from messor.cli.parser import Parser, show
+from messor.cli.options import count
+from messor.cli.parser import Parser, progress, show
 from messor.display import counted, printable, table
 from messor.errors import InputError
 from messor.golden import judge
@@ -28,9 +29,9 @@ def define(parser: Parser) -> None:
         command.add_argument("--dir", default="goldens", help="the folder of goldens (default: goldens)")
     _define_add(add)
     for command in (run, update):
-        command.add_argument("names", nargs="*", metavar="NAME", help="(default: all)")
+        command.add_argument("names", nargs="*", metavar="NAME", help="which goldens (default: all)")
     run.add_argument(
-        "--jobs", type=int, default=os.cpu_count() or 1, help="how many run at once (default: one a core)"
+        "--jobs", type=count, default=os.cpu_count() or 1, help="how many run at once (default: one a core)"
     )
     run.add_argument("--junit", metavar="FILE", help="write JUnit XML")
     run.add_argument("--skip-latency", action="store_true", help="for a machine unlike the one that recorded")
@@ -40,7 +41,7 @@ def define(parser: Parser) -> None:
 def _define_add(add: Parser) -> None:
     # An option that is not given is left out, so that `Golden` alone holds the defaults.
     add.argument_default, usual = SUPPRESS, Golden(["command"])
-    add.add_argument("name")
+    add.add_argument("name", help="its folder's name")
     add.add_argument("command", nargs="+", metavar="COMMAND", help="the program and its arguments, after --")
     add.add_argument(
         "--replay", action="store_true", help="record the model's answers, to run free and offline"
@@ -57,7 +58,7 @@ def _define_add(add: Parser) -> None:
         dest="timeout_seconds",
         type=float,
         metavar="SECONDS",
-        help=f"(default: {usual.timeout_seconds:g})",
+        help=f"when to stop the command (default: {usual.timeout_seconds:g})",
     )
     add.add_argument(
         "--runs",
@@ -96,8 +97,9 @@ def _update(options: Namespace) -> int:
 
 def _record(options: Namespace, folder: Folder, goldens: dict[str, Golden]) -> int:
     rows, recorded = [], {}
-    with _stoppable(), Suite(folder) as suite:
-        for name, golden in goldens.items():
+    with _stoppable(), Suite(folder) as suite, progress("Recording", len(goldens)) as bar:
+        for done, (name, golden) in enumerate(goldens.items()):
+            bar.move(done, len(goldens))
             try:
                 recorded[name] = suite.record(name, golden)
             except NotRecorded as error:
@@ -112,12 +114,12 @@ def _record(options: Namespace, folder: Folder, goldens: dict[str, Golden]) -> i
 
 def _run(options: Namespace) -> int:
     """Check goldens against what was recorded."""
-    if options.jobs < 1:
-        raise InputError(f"--jobs must be 1 or more, not {options.jobs}")
     folder = Folder(options.dir)
     names = _chosen(options, folder)
-    with _stoppable(), Suite(folder, live=options.live) as suite:
-        results = suite.check(names, jobs=options.jobs, judges_latency=not options.skip_latency)
+    with _stoppable(), Suite(folder, live=options.live) as suite, progress("Checking", len(names)) as advance:
+        results = suite.check(
+            names, jobs=options.jobs, judges_latency=not options.skip_latency, advance=advance
+        )
     failed = [result for result in results if result.failures]
     rows = [
         [result.name, "FAILED" if result.failures else "ok", *_cells(result.measures)] for result in results
@@ -142,7 +144,10 @@ def _list(options: Namespace) -> None:
         [name, "recorded" if golden.replay else "live", *_cells(golden.recorded), shlex.join(golden.command)]
         for name, golden in goldens.items()
     ]
-    show(options, to_builtins(goldens), table(["golden", "answers", *_HEADINGS, "command"], rows))
+    text = table(["golden", "answers", *_HEADINGS, "command"], rows)
+    show(
+        options, to_builtins(goldens), text if rows else printable(f"There are no goldens in {folder.path}.")
+    )
 
 
 def _chosen(options: Namespace, folder: Folder) -> list[str]:

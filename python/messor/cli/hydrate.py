@@ -1,17 +1,10 @@
-from __future__ import annotations
-
 import sys
 from argparse import Namespace
-from contextlib import ExitStack
 
 from messor.cli import EXIT_NO
-from messor.cli.parser import Parser, progress, show
+from messor.cli.parser import Parser, progress, show, text_or_input
 from messor.code.hydration import DEFAULT_BUDGET, Hydration, hydrate
 from messor.display import counted, printable
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable
 
 # A small answer that misses is no saving, so sizes are shown with this result of `evals/hydration.py`.
 RECALL = "At the default budget, about 1 bug report in 7 misses the right file."
@@ -33,11 +26,8 @@ def define(parser: Parser) -> None:
 
 
 def _hydrate(options: Namespace) -> int:
-    query = " ".join(options.query)
-    if query == "-":
-        query = sys.stdin.buffer.read().decode(errors="replace")
-    with ExitStack() as stack:
-        bar = _LateBar(stack)
+    query = text_or_input(" ".join(options.query))
+    with progress("Indexing", None) as bar:
         found = hydrate(
             query, options.root, options.budget, mode=options.mode, focus=options.focus, progress=bar.move
         )
@@ -57,18 +47,3 @@ def _summary(found: Hydration, is_ranked: bool) -> str:
     quoted = counted(len(found.quoted_files), "quoted file")
     sizes = f"About {found.tokens:,} tokens, against {found.whole_file_tokens:,} for {quoted} whole."
     return f"{index}\n{sizes} {RECALL}" if is_ranked else f"{index}\n{sizes}"
-
-
-class _LateBar:
-    """A progress bar that starts at the first report, so that a quick query never imports `rich`."""
-
-    def __init__(self, stack: ExitStack) -> None:
-        self._stack = stack
-        self._advance: Callable[[], None] | None = None
-        self._done = 0
-
-    def move(self, done: int, total: int) -> None:
-        self._advance = self._advance or self._stack.enter_context(progress("Indexing", total))
-        for _ in range(done - self._done):
-            self._advance()
-        self._done = done

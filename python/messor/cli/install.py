@@ -10,7 +10,7 @@ from messor.display import printable
 
 def define(parser: Parser) -> None:
     add = parser.runs(_install).add_argument
-    add("agent", choices=AGENTS)
+    add("agent", type=str.lower, choices=AGENTS, help="whose settings to change")
     add("--project", action="store_true", help="only for the project in the current folder")
     add("--dry-run", action="store_true", help="show the change and write nothing")
     add("--uninstall", action="store_true", help="take Messor out again")

@@ -4,9 +4,11 @@ from msgspec import structs
 
 from messor import state
 from messor.calls.pipeline import CACHE_MODES
+from messor.cli.budget import unlimited
 from messor.cli.budget_check import parse_tokens, parse_usd
 from messor.cli.parser import Parser, show
 from messor.display import table
+from messor.errors import InputError
 from messor.service import keys
 from messor.spend import budgets
 
@@ -14,7 +16,7 @@ from messor.spend import budgets
 def define(parser: Parser) -> None:
     add = parser.actions()
     adding = add("add", _add)
-    adding.add_argument("name")
+    adding.add_argument("name", help="whose it is, as reports will show it")
     adding.add_argument("--usd", help="its budget in dollars")
     adding.add_argument("--tokens", help="its budget in tokens")
     adding.add_argument(
@@ -29,28 +31,23 @@ def define(parser: Parser) -> None:
         "--admin", action="store_true", help="let it see the dashboard and metrics, and withdraw any trail"
     )
     add("list", _list)
-    add("revoke", _revoke).add_argument("name")
+    add("revoke", _revoke).add_argument("name", help="the key's name")
 
 
 def _add(options: Namespace) -> None:
     """Issue a key for the service. It is shown once, and only its hash is kept."""
-    store, nanos, tokens = state.load()[0], parse_usd(options.usd), parse_tokens(options.tokens)
-    models = options.models and [name.strip() for name in options.models.split(",")]
-    secret = keys.issue(store, keys.Key(options.name, models or None, options.cache, options.admin))
-    if nanos is not None or tokens is not None:
-        name = f"key-{options.name}"
-        budgets.define(
-            store,
-            name,
-            {
-                "name": name,
-                "limit": {"nanos": nanos, "tokens": tokens},
-                "period": options.per,
-                "run": None,
-                "tool": None,
-                "key": options.name,
-            },
-        )
+    store, budget = state.load()[0], unlimited(f"key-{options.name}")
+    budget["limit"] = {"nanos": parse_usd(options.usd), "tokens": parse_tokens(options.tokens)}
+    budget["period"], budget["key"] = options.per, options.name
+    has_budget = options.usd is not None or options.tokens is not None
+    if options.per and not has_budget:
+        raise InputError("--per needs --usd or --tokens")
+    models = None if options.models is None else [name.strip() for name in options.models.split(",")]
+    if models and not all(models):
+        raise InputError(f"--models takes names joined by commas, not {options.models!r}")
+    secret = keys.issue(store, keys.Key(options.name, models, options.cache, options.admin))
+    if has_budget:
+        budgets.define(store, budget["name"], budget)
     show(options, {"name": options.name, "key": secret}, secret)
 
 
@@ -61,7 +58,10 @@ def _list(options: Namespace) -> None:
         [key.name, ", ".join(key.models or ["any"]), key.cache or "default", "yes" * key.admin]
         for key in issued
     ]
-    show(options, [structs.asdict(key) for key in issued], table(["name", "models", "cache", "admin"], rows))
+    text = (
+        table(["name", "models", "cache", "admin"], rows) if rows else "No keys. Try `messor keys add NAME`."
+    )
+    show(options, [structs.asdict(key) for key in issued], text)
 
 
 def _revoke(options: Namespace) -> None:

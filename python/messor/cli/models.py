@@ -4,6 +4,7 @@ from typing import Any
 
 from msgspec import json
 
+from messor.cli.options import count
 from messor.cli.parser import Parser, show
 from messor.cli.route import add_pool_options, router_for
 from messor.display import table
@@ -17,7 +18,7 @@ def define(parser: Parser) -> None:
     add_pool_options(add("list", _list))
     log = add("log", _log)
     add_pool_options(log)
-    log.add_argument("--count", type=int, default=20, help="how many to show (default: 20)")
+    log.add_argument("--count", type=count, default=20, help="how many to show (default: 20)")
     add("discover", _discover).add_argument(
         "--url", action="append", help="where to look, in place of the usual ports; may be repeated"
     )
@@ -30,19 +31,12 @@ def _list(options: Namespace) -> None:
     for model in router.models:
         own = health[model.name]
         reach = own["availability"]
-        calls = (
-            [f"{1 - reach['failure_rate']:.0%}", f"{reach['latency'] or 0:.2f} s"]
-            if reach["calls"]
-            else ["", ""]
-        )
+        calls = ["", ""]
+        if reach["calls"]:
+            calls = [f"{1 - reach['failure_rate']:.0%}", f"{reach['latency'] or 0:.2f} s"]
         rows.append([model.name, model.tier, "(all)", *_cells(own["overall"]), *calls])
-        parts = [(task, standing) for task, standing in own["tasks"].items() if task] + [
-            (f"({kind})", standing) for kind, standing in own["kinds"].items()
-        ]
-        rows += [
-            ["", "", name, *_cells(standing), "", ""]
-            for name, standing in sorted(parts, key=lambda part: part[0])
-        ]
+        standings = own["tasks"] | {f"({kind})": standing for kind, standing in own["kinds"].items()}
+        rows += [["", "", name, *_cells(standings[name]), "", ""] for name in sorted(standings) if name]
     show(
         options,
         health,
@@ -67,7 +61,7 @@ def _cells(standing: dict[str, Any]) -> list[object]:
 
 def _log(options: Namespace) -> None:
     """Show the latest outcomes and calls that the router learned from."""
-    events = router_for(options).log(min(max(options.count, 0), 10**9))
+    events = router_for(options).log(options.count)
     rows = [
         [
             f"{datetime.fromtimestamp(event['at'], UTC):%m-%d %H:%M:%S}",

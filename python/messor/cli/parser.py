@@ -1,58 +1,42 @@
-"""Builds the command line, and the pieces that commands share."""
+"""What every command is made of: its parser, its input, its output and its progress."""
 
 from __future__ import annotations
 
 import argparse
+import re
 import sys
-import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from importlib import import_module
 
-from messor import _core
 from messor.cli import EXIT_BAD_INPUT
 from messor.display import printable
 from messor.errors import InputError
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from threading import Event
     from typing import NoReturn
-
 
 Handler = Callable[[argparse.Namespace], int | None]
 
-COMMANDS = {
-    "demo": "run an example agent against a simulated provider, and print its receipt",
-    "report": "show spend and savings by run, model, tool or day",
-    "explain": "show each call of a run, and what Messor did",
-    "replay": "push recorded runs through Messor against a simulated provider",
-    "audit": "show what coding agents spent and wasted, from their logs",
-    "budget": "set, check and reset standing budgets",
-    "cache": "inspect and empty the response cache",
-    "route": "explain which model a prompt goes to, show the worker slots, or collect outcomes",
-    "plan": "store, find and forget plans",
-    "trails": "keep and find solved errors",
-    "serve": "run the gateway, the trail API and the dashboard",
-    "exec": "run a program through a temporary gateway, and print its receipt",
-    "golden": "record commands, and fail when their output, cost or latency regresses",
-    "keys": "issue and revoke keys for the service",
-    "models": "show the models' health and outcomes, and find local ones",
-    "bench": "measure what routing saves, offline",
-    "hydrate": "print the code that a question, a symbol or a stack trace is about",
-    "hook": "answer one event of a coding agent, read from standard input",
-    "mcp": "serve code, trails, plans and spend to an agent over MCP",
-    "install": "add Messor to Claude Code, Codex or Gemini CLI",
-    "doctor": "check the set-up, and say how to fix it",
-    "completion": "print a script for shell completion",
-}
+MAX_INPUT_BYTES = 256 << 20
+_QUICK_SECONDS, _REPAINT_SECONDS = 0.5, 0.1
 
 
 class Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
+        if wrong := re.search(r"invalid choice: '(.*)' \(choose from (.*)\)", message):
+            meant = _nearest(wrong[1], re.findall(r"[\w-]+", wrong[2]))
+            message = f"there is no {wrong[1]!r}. Did you mean {meant}?" if meant else message
         self.exit(EXIT_BAD_INPUT, f"{self.prog}: {printable(message)} (see `{self.prog} --help`)\n")
 
+    def refuse(self, argument: str) -> NoReturn:
+        """Ends on an argument that this command does not take."""
+        meant = _nearest(argument.partition("=")[0], re.findall(r"--[\w-]+", self.format_usage()))
+        self.error(f"it does not take {argument!r}" + (f". Did you mean {meant}?" if meant else ""))
+
     def runs(self, handler: Handler, *, json: bool = True) -> Parser:
-        self.set_defaults(handler=handler)
+        self.set_defaults(handler=handler, parser=self)
         if json:
             self.add_argument("--json", action="store_true", help="print the result as JSON")
         return self
@@ -60,36 +44,31 @@ class Parser(argparse.ArgumentParser):
     def actions(self) -> Callable[[str, Handler], Parser]:
         """Gives a function that adds a subcommand, described by its handler's docstring."""
         commands = self.add_subparsers(metavar="ACTION", required=True)
+        self.set_defaults(parser=self)
 
         def add(name: str, handler: Handler) -> Parser:
+            # The message for a missing action then says which there are.
+            commands.metavar = "{" + ",".join([*commands.choices, name]) + "}"
             return commands.add_parser(name, help=handler.__doc__, description=handler.__doc__).runs(handler)
 
         return add
 
 
-def build(only: str | None = None) -> Parser:
-    parser = Parser(
-        prog="messor", description="Lowers what an LLM agent costs per solved task, and proves it."
-    )
-    parser.add_argument("--version", action="version", version=f"messor {_core.VERSION}")
-    commands = parser.add_subparsers(metavar="COMMAND")
-    # The other commands are only needed for listing, and each adds to the start-up time.
-    for name, summary in {only: COMMANDS[only]}.items() if only in COMMANDS else COMMANDS.items():
-        command = commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
-        if only in (None, name):
-            import_module(f"messor.cli.{name}").define(command)
-    return parser
+def _nearest(word: str, known: Iterable[str]) -> str | None:
+    from difflib import get_close_matches
+
+    return next(iter(get_close_matches(word, list(known), 1, cutoff=0.7)), None)
 
 
-def run(arguments: list[str]) -> int:
-    parser = build(only=arguments[0] if arguments else "")
-    options = parser.parse_args(arguments)
-    if "handler" not in options:
-        parser.print_help()
-        return 0
-    with warnings.catch_warnings():
-        warnings.showwarning = lambda message, *_, **__: print(printable(str(message)), file=sys.stderr)
-        return options.handler(options) or 0
+def text_or_input(argument: str, errors: str = "replace") -> str:
+    """The argument, or standard input if it is `-`."""
+    if argument != "-":
+        return argument
+    if sys.stdin.isatty():
+        print("Reading standard input. End it with Ctrl-D.", file=sys.stderr)
+    if len(raw := sys.stdin.buffer.read(MAX_INPUT_BYTES + 1)) > MAX_INPUT_BYTES:
+        raise InputError(f"standard input is over {MAX_INPUT_BYTES >> 20} MiB")
+    return raw.decode("utf-8-sig", errors)
 
 
 def show(options: argparse.Namespace, data: object, text: object) -> None:
@@ -113,15 +92,46 @@ def needs_extra(extra: str) -> Iterator[None]:
         ) from None
 
 
+class Bar:
+    """How far some work is. Calling it counts one more step."""
+
+    def __init__(self, total: int | None) -> None:
+        self.done, self.total = 0, total
+
+    def __call__(self) -> None:
+        self.done += 1
+
+    def move(self, done: int, total: int) -> None:
+        self.done, self.total = done, total
+
+
 @contextmanager
-def progress(description: str, total: int | None) -> Iterator[Callable[[], None]]:
-    """Shows a bar on a terminal, and gives the function that advances it."""
+def progress(description: str, total: int | None) -> Iterator[Bar]:
+    """Shows a bar on a terminal once the work has taken a while, so quick work never imports `rich`."""
+    bar = Bar(total)
     if not sys.stderr.isatty():
-        yield lambda: None
+        yield bar
+        return
+    from threading import Event, Thread
+
+    finished = Event()
+    painter = Thread(target=_paint, args=(description, bar, finished))
+    painter.start()
+    try:
+        yield bar
+    finally:
+        finished.set()
+        painter.join()
+
+
+def _paint(description: str, bar: Bar, finished: Event) -> None:
+    if finished.wait(_QUICK_SECONDS):
         return
     from rich.console import Console
     from rich.progress import Progress
 
-    with Progress(console=Console(stderr=True), transient=True) as bar:
-        task = bar.add_task(description, total=total)
-        yield lambda: bar.advance(task)
+    console = Console(stderr=True)
+    with Progress(console=console, transient=True, auto_refresh=False, redirect_stdout=False) as display:
+        task = display.add_task(description, total=bar.total, completed=bar.done)
+        while not finished.wait(_REPAINT_SECONDS):
+            display.update(task, completed=bar.done, total=bar.total, refresh=True)

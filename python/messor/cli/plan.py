@@ -5,7 +5,7 @@ from argparse import Namespace
 from msgspec import DecodeError, json, structs
 
 from messor.cli import EXIT_NO
-from messor.cli.parser import Parser, show
+from messor.cli.parser import Parser, show, text_or_input
 from messor.display import printable, table
 from messor.errors import InputError
 from messor.plans.plans import Plans
@@ -29,7 +29,7 @@ def define(parser: Parser) -> None:
 
 def _put(options: Namespace) -> None:
     """Store a task's plan."""
-    plan = sys.stdin.buffer.read().decode(errors="surrogateescape") if options.plan == "-" else options.plan
+    plan = text_or_input(options.plan, errors="surrogateescape")
     if not plan.strip():
         raise InputError("the plan is empty")
     if plan.lstrip().startswith(("[", "{")):

@@ -2,6 +2,7 @@ import os
 from argparse import ArgumentTypeError, Namespace
 
 from messor.cli.parser import Parser, progress, show
+from messor.display import counted, printable
 from messor.replay.replay import DEFAULT_MODEL, replay
 from messor.replay.traces import Trace, read_traces
 
@@ -15,7 +16,7 @@ def define(parser: Parser) -> None:
     parser.add_argument(
         "--tools",
         metavar="FILE",
-        help="the tools that every call carries (default: NAME-tools.json beside the trace)",
+        help="a JSON array of tools, for runs that list none (default: NAME-tools.json beside the trace)",
     )
     add_simulation_options(parser)
 
@@ -54,7 +55,8 @@ def simulate(options: Namespace, traces: list[Trace], name: str) -> None:
 
 def _replay(options: Namespace) -> None:
     traces = read_traces(options.trace, options.tools)
-    simulate(options, traces, f"Simulated replay of {os.path.basename(options.trace)}: {len(traces):,} runs")
+    name = printable(os.path.basename(options.trace))
+    simulate(options, traces, f"Simulated replay of {name}: {counted(len(traces), 'run')}")
 
 
 def _seconds(text: str) -> float:

@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import Any, get_args
 
 from messor.cli import EXIT_NO
-from messor.cli.parser import Parser, show
+from messor.cli.options import count
+from messor.cli.parser import Handler, Parser, progress, show, text_or_input
 from messor.display import counted, printable, table
 from messor.errors import InputError
 from messor.records import read_document
@@ -17,53 +18,48 @@ _SHOWN_TOKENS = 20_000
 
 
 def define(parser: Parser) -> None:
-    add = parser.actions()
-    handlers = (
-        _publish,
-        _search,
-        _show,
-        _report,
-        _list,
-        _withdraw,
-        _export,
-        _import,
-        _drafts,
-        _approve,
-        _discard,
-    )
-    actions = {handler.__name__[1:]: add(handler.__name__[1:], handler) for handler in handlers}
-    for action in actions.values():
+    add_local = parser.actions()
+
+    def add(name: str, handler: Handler, takes_id_of: str = "") -> Parser:
+        action = add_local(name, handler)
         action.add_argument("--url", help="a trail server, in place of this machine's store")
-    for name in ("show", "report", "withdraw", "approve", "discard"):
-        actions[name].add_argument("id")
-    publish = actions["publish"]
-    publish.add_argument("file", nargs="?", help="a whole trail, as JSON in the trail protocol's shape")
-    publish.add_argument("--error", help="the error or its whole log, or - to read it")
-    publish.add_argument("--fix", action="append", default=[], help="a step of the fix; may be repeated")
-    publish.add_argument(
-        "--command", action="append", default=[], help="a command of the fix; may be repeated"
-    )
-    publish.add_argument("--cause", help="why the error happens")
-    publish.add_argument("--check", help="a command that passes once it is fixed")
-    publish.add_argument("--amends", metavar="ID", help="the trail that this one improves on")
-    actions["search"].add_argument(
-        "error", nargs="?", default="-", help="the error or its whole log (default: read it)"
-    )
-    actions["report"].add_argument("outcome", type=str.lower, choices=get_args(Outcome))
-    actions["report"].add_argument("--notes", default="")
-    actions["list"].add_argument("--limit", type=int, default=50, help="default: 50")
-    actions["export"].add_argument("file", nargs="?", help="default: print them")
-    actions["import"].add_argument("file")
+        if takes_id_of:
+            action.add_argument("id", help=f"the {takes_id_of}'s id")
+        return action
+
+    publish = add("publish", _publish).add_argument
+    publish("file", nargs="?", help="a whole trail, as JSON in the trail protocol's shape")
+    publish("--error", help="the error or its whole log, or - to read it")
+    publish("--fix", action="append", default=[], help="a step of the fix; may be repeated")
+    publish("--command", action="append", default=[], help="a command of the fix; may be repeated")
+    publish("--cause", help="why the error happens")
+    publish("--check", help="a command that passes once it is fixed")
+    publish("--amends", metavar="ID", help="the trail that this one improves on")
+    search = add("search", _search).add_argument
+    search("error", nargs="?", default="-", help="the error or its whole log (default: read it)")
+    add("show", _show, "trail")
+    report = add("report", _report, "trail").add_argument
+    report("outcome", type=str.lower, choices=get_args(Outcome), help="how it went")
+    report("--notes", default="", help="what the next reader should know")
+    add("list", _list).add_argument("--limit", type=count, default=50, help="how many (default: 50)")
+    add("withdraw", _withdraw, "trail")
+    add("export", _export).add_argument("file", nargs="?", help="where to write (default: print them)")
+    add_local("import", _import).add_argument("file", help="what `messor trails export` wrote")
+    add("drafts", _drafts)
+    add("approve", _approve, "draft")
+    add("discard", _discard, "draft")
 
 
 def _publish(options: Namespace) -> None:
     """Keep an error with its fix. Secrets are redacted first."""
     trails = Trails(options.url)
+    if options.file and any([options.error, options.fix, options.command, options.cause, options.check]):
+        raise InputError(f"{options.file!r} is taken for a trail's file, which goes with no --error or --fix")
     if options.file:
         found = trails.publish(trail=read_document(options.file, dict[str, Any]), amends=options.amends)
     elif options.error and options.fix:
         found = trails.publish(
-            _text(options.error),
+            text_or_input(options.error),
             options.fix,
             commands=options.command,
             root_cause=options.cause,
@@ -77,7 +73,7 @@ def _publish(options: Namespace) -> None:
 
 def _search(options: Namespace) -> int:
     """Find the trails for an error. Exits with 1 if there is none."""
-    found = Trails(options.url).search(_text(options.error))
+    found = Trails(options.url).search(text_or_input(options.error))
     show(
         options,
         [trail.data for trail in found],
@@ -104,12 +100,10 @@ def _report(options: Namespace) -> None:
 
 def _list(options: Namespace) -> None:
     """List trails, latest activity first."""
-    found = list(islice(Trails(options.url), max(options.limit, 0)))
-    rows = [
-        [trail.id, f"{trail.strength:.3f}", trail.risk, trail.error.partition("\n")[0][:80]]
-        for trail in found
-    ]
-    show(options, [trail.data for trail in found], table(["id", ">strength", "risk", "error"], rows))
+    found = list(islice(Trails(options.url), options.limit))
+    rows = [[trail.id, f"{trail.strength:.3f}", trail.risk, _first_line(trail.error)[:80]] for trail in found]
+    text = table(["id", ">strength", "risk", "error"], rows) if rows else "No trail has been published."
+    show(options, [trail.data for trail in found], text)
 
 
 def _withdraw(options: Namespace) -> None:
@@ -120,7 +114,8 @@ def _withdraw(options: Namespace) -> None:
 
 def _export(options: Namespace) -> None:
     """Write every trail with its record, one a line."""
-    lines = list(Trails(options.url).export())
+    with progress("Exporting", None):
+        lines = list(Trails(options.url).export())
     if options.file:
         Path(options.file).write_bytes(b"".join(lines))
         show(options, {"exported": len(lines)}, f"Exported {counted(len(lines), 'trail')}.")
@@ -130,29 +125,21 @@ def _export(options: Namespace) -> None:
 
 def _import(options: Namespace) -> None:
     """Add an export's trails to this machine's store. One bad line stops it, and nothing changes."""
-    counts = Trails().import_file(options.file)
-    show(
-        options,
-        counts,
-        ", ".join(f"{count:,} {status}" for status, count in counts.items()) or "The file holds no trail.",
-    )
+    with progress("Importing", None):
+        statuses = Trails().import_file(options.file)
+    text = ", ".join(f"{trails:,} {status}" for status, trails in statuses.items())
+    show(options, statuses, text or "The file holds no trail.")
 
 
 def _drafts(options: Namespace) -> None:
     """List the trails that were drafted from runs and wait for approval. --json shows them whole."""
     drafts = Trails(options.url).drafts()
-    rows = [
-        [
-            draft_id,
-            trail["problem"]["error_message"].partition("\n")[0][:60],
-            "; ".join(
-                [entry["command"] for entry in trail["solution"]["shell_commands_executed"]]
-                or trail["solution"]["steps"]
-            )[:80],
-        ]
-        for draft_id, trail in drafts.items()
-    ]
-    show(options, drafts, table(["id", "error", "fix"], rows))
+    rows = []
+    for draft_id, trail in drafts.items():
+        solution = trail["solution"]
+        steps = [entry["command"] for entry in solution["shell_commands_executed"]] or solution["steps"]
+        rows.append([draft_id, _first_line(trail["problem"]["error_message"])[:60], "; ".join(steps)[:80]])
+    show(options, drafts, table(["id", "error", "fix"], rows) if rows else "No draft is waiting.")
 
 
 def _approve(options: Namespace) -> None:
@@ -167,9 +154,10 @@ def _discard(options: Namespace) -> None:
     show(options, {"discarded": options.id}, "Discarded.")
 
 
-def _text(argument: str) -> str:
-    return sys.stdin.buffer.read().decode(errors="replace") if argument == "-" else argument
+def _first_line(text: str) -> str:
+    return text.partition("\n")[0]
 
 
 def _described(found: Found) -> str:
-    return f"{printable(found.error.partition(chr(10))[0])} (strength {found.strength:.3f})\n{found.for_model(_SHOWN_TOKENS)}"
+    heading = f"{printable(_first_line(found.error))} (strength {found.strength:.3f})"
+    return f"{heading}\n{found.for_model(_SHOWN_TOKENS)}"

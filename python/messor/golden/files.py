@@ -60,7 +60,8 @@ class Golden(Struct, forbid_unknown_fields=True):
         try:
             return convert(fields, cls)
         except ValidationError as error:
-            raise InputError(str(error)) from None
+            cause, _, place = str(error).partition(" - at `$.")
+            raise InputError(f"{place.rstrip('`')}: {cause}" if place else cause) from None
 
     @property
     def streams(self) -> tuple[str, ...]:
@@ -118,5 +119,5 @@ class Folder:
 
 
 def as_text(raw: bytes) -> str:
-    """Line ends are levelled, since git and Windows both change them."""
-    return raw.decode(errors="backslashreplace").replace("\r\n", "\n")
+    """Line ends and byte-order marks are levelled, since git and Windows change them."""
+    return raw.decode("utf-8-sig", "backslashreplace").replace("\r\n", "\n")

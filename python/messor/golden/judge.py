@@ -77,7 +77,9 @@ def _diff(stream: str, expected: str, actual: str) -> str:
     where = f" from line {start + 1}" if start else ""
     lines = list(difflib.unified_diff(old[window], new[window], f"{stream}.txt{where}", "now", lineterm=""))
     rest = [f"... and {len(lines) - _MAX_DIFF_LINES:,} more lines"] if len(lines) > _MAX_DIFF_LINES else []
-    return "\n".join([f"{stream} differs", *map(_shown, lines[:_MAX_DIFF_LINES]), *rest])
+    # A diff does not show this, and editors that trim a file cause it.
+    how = " only in white space" if expected.split() == actual.split() else ""
+    return "\n".join([f"{stream} differs{how}", *map(_shown, lines[:_MAX_DIFF_LINES]), *rest])
 
 
 def _shown(line: str) -> str:

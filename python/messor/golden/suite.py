@@ -4,7 +4,7 @@ import os
 import sys
 import tempfile
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Self
 
@@ -31,6 +31,8 @@ _NO_KEYS = dict.fromkeys(
 _OTHER_KEYS = ("ANTHROPIC_AUTH_TOKEN", "GOOGLE_API_KEY")
 # No HTTP client can send to this scheme.
 _NO_PROVIDER = base_urls.pointing_at("replay://no-provider")
+# Without -P, a module of the project's would be imported in place of one of Messor's.
+_THROUGH_GATEWAY = (sys.executable, "-P", "-m", "messor", "exec", "--quiet", "--")
 
 
 class Result(Struct):
@@ -83,10 +85,19 @@ class Suite:
         self._folder.save(name, structs.replace(golden, recorded=measures), expected, answers)
         return measures
 
-    def check(self, names: Sequence[str], *, jobs: int, judges_latency: bool = True) -> list[Result]:
-        pool = ThreadPoolExecutor(jobs)
+    def check(
+        self,
+        names: Sequence[str],
+        *,
+        jobs: int,
+        judges_latency: bool = True,
+        advance: Callable[[], None] = lambda: None,
+    ) -> list[Result]:
+        pool, checked = ThreadPoolExecutor(jobs), []
         try:
-            checked = list(map(self._check, names) if jobs == 1 else pool.map(self._check, names))
+            for golden, result in map(self._check, names) if jobs == 1 else pool.map(self._check, names):
+                checked.append((golden, result))
+                advance()
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
         for golden, result in checked:
@@ -139,7 +150,7 @@ class Suite:
         # A new run each time, or the budgets of the program's own named runs would be used up.
         scope = OUTERMOST.with_run(f"golden-{name}-{os.urandom(4).hex()}", None, None)
         environment = self._environment_for(golden, mode) | take.variables() | scope.variables()
-        through = [sys.executable, "-m", "messor", "exec", "--quiet", "--"] if golden.gateway else []
+        through = _THROUGH_GATEWAY if golden.gateway else ()
         done = self._processes.run([*through, *golden.command], root, environment, golden.timeout_seconds)
         uses = take.uses()
         calls = [use for use in uses if not use.fault]

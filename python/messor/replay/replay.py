@@ -10,7 +10,6 @@ from importlib import import_module
 from importlib.util import find_spec
 
 import httpx2
-from msgspec import to_builtins
 
 from messor import state
 from messor.calls.apis import recognise
@@ -21,7 +20,8 @@ from messor.money import dollars, to_usd
 from messor.proof.receipt import Receipt
 from messor.replay.billing import Billing
 from messor.replay.provider import SimulatedProvider, output_tokens
-from messor.replay.traces import Json, Message, Trace
+from messor.replay.requests import calls_of
+from messor.replay.traces import Json, Trace
 from messor.runs.scope import Scope
 from messor.sdk.run import Run
 from messor.sdk.transport import Transport
@@ -30,8 +30,12 @@ from messor.spend import ledger
 
 DEFAULT_MODEL = "claude-sonnet-4-6"
 _ORIGIN = "http://simulated.invalid"
-_OUTPUT_LIMIT = 8192
-_AUTOMATIC_MARKER = {"cache_control": {"type": "ephemeral"}}
+# The ways to do without Messor, each with the fields that it adds to a request.
+_ANTHROPIC_ALTERNATIVES: dict[str, Json] = {
+    "no cache markers": {},
+    "the provider's automatic marker": {"cache_control": {"type": "ephemeral"}},
+}
+_OPENAI_ALTERNATIVES: dict[str, Json] = {"the provider's own caching": {}}
 
 
 @dataclass(frozen=True)
@@ -91,13 +95,12 @@ def replay(
         client, send = _client(
             provider, Pipeline(engine, "off"), url, "anthropic" if is_anthropic else "openai"
         )
-        arms: dict[str, Json] = {"no cache markers": {}, "the provider's automatic marker": _AUTOMATIC_MARKER}
-        arms = arms if is_anthropic else {"the provider's own caching": {}}
+        arms = _ANTHROPIC_ALTERNATIVES if is_anthropic else _OPENAI_ALTERNATIVES
         bills, costs = {arm: Billing(card.rules) for arm in arms}, dict.fromkeys(arms, 0)
         start = ledger.position(store)
         for trace in traces:
             with Run(store, Scope().with_run(str(trace.id), None, None)) as run:
-                for request, provider.next_answer in _calls(trace, model, is_anthropic):
+                for request, provider.next_answer in calls_of(trace, model, is_anthropic):
                     send(request)
                     for arm, fields in arms.items():
                         usage = bills[arm].bill(request | fields, provider.now)
@@ -116,6 +119,8 @@ def _scratch_state(keep: str | None) -> Iterator[tuple[state.Store, Json]]:
     """Simulated dollars stay out of the user's own ledger and budgets."""
     if keep and os.path.exists(os.path.join(keep, "ledger.db")):
         raise InputError(f"{keep} already holds a ledger: keep the simulated one in a new folder")
+    if keep:
+        os.makedirs(keep, 0o700, exist_ok=True)
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         yield state.load(keep or scratch)
 
@@ -125,44 +130,13 @@ def _client(
 ) -> tuple[str, Callable[[Json], object]]:
     if find_spec(sdk) is None:
         http = httpx2.Client(transport=Transport(provider, pipeline, lambda error: error))
-        return f"plain HTTP (the {sdk} package is not installed)", lambda body: http.post(
-            url, json=body
-        ).raise_for_status()
+        name = f"plain HTTP (the {sdk} package is not installed)"
+        return name, lambda body: http.post(url, json=body).raise_for_status()
     module, http = import_module(sdk), httpx2.Client(transport=provider)
     if sdk == "anthropic":
-        create = attach(
-            module.Anthropic(api_key="simulated", base_url=_ORIGIN, http_client=http), pipeline
-        ).messages.create
+        client = module.Anthropic(api_key="simulated", base_url=_ORIGIN, http_client=http)
+        create = attach(client, pipeline).messages.create
     else:
-        create = attach(
-            module.OpenAI(api_key="simulated", base_url=f"{_ORIGIN}/v1", http_client=http), pipeline
-        ).chat.completions.create
+        client = module.OpenAI(api_key="simulated", base_url=f"{_ORIGIN}/v1", http_client=http)
+        create = attach(client, pipeline).chat.completions.create
     return f"the {sdk} SDK", lambda body: create(**body)
-
-
-def _calls(trace: Trace, model: str, is_anthropic: bool) -> Iterator[tuple[Json, Message]]:
-    request: Json = {"model": model, "max_tokens": _OUTPUT_LIMIT, "messages": []}
-    if trace.tools:
-        schemas = [tool.function for tool in trace.tools]
-        as_anthropic = [
-            {"name": tool.name, "description": tool.description, "input_schema": tool.parameters}
-            for tool in schemas
-        ]
-        request["tools"] = as_anthropic if is_anthropic else to_builtins(trace.tools)
-    for message in trace.messages:
-        if message.role == "assistant":
-            yield request, message
-        if is_anthropic:
-            _append_as_anthropic(request, message)
-        else:
-            request["messages"].append(message.as_openai())
-
-
-def _append_as_anthropic(request: Json, message: Message) -> None:
-    messages, role = request["messages"], "assistant" if message.role == "assistant" else "user"
-    if message.role in ("system", "developer") and not messages:
-        request["system"] = request.get("system", "") + message.text
-    elif messages and messages[-1]["role"] == role:
-        messages[-1]["content"] += message.as_anthropic()
-    else:
-        messages.append({"role": role, "content": message.as_anthropic()})

@@ -2,12 +2,14 @@
 
 import os
 import re
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from msgspec import DecodeError, Struct, json
+from msgspec import DecodeError, Meta, Struct, json, to_builtins
 
 from messor.errors import InputError
 from messor.records import read_document, read_records
+from messor.runs.scope import MAX_NAME_LENGTH
+from messor.tools.schemas import declarations
 
 Json = dict[str, Any]
 
@@ -41,17 +43,17 @@ class Message(Struct):
 
     @property
     def text(self) -> str:
-        return (
-            "".join(part.text for part in self.content)
-            if isinstance(self.content, list)
-            else self.content or ""
-        )
+        if isinstance(self.content, list):
+            return "".join(part.text for part in self.content)
+        return self.content or ""
 
     def as_openai(self) -> Json:
-        calls = {"tool_calls": json.decode(json.encode(self.tool_calls))} if self.tool_calls else {}
-        return {"role": self.role, "content": self.text, **calls} | (
-            {"tool_call_id": self.tool_call_id} if self.tool_call_id else {}
-        )
+        message: Json = {"role": self.role, "content": self.text}
+        if self.tool_calls:
+            message["tool_calls"] = to_builtins(self.tool_calls)
+        if self.tool_call_id:
+            message["tool_call_id"] = self.tool_call_id
+        return message
 
     def as_anthropic(self) -> list[Json]:
         if self.role == "tool":
@@ -84,7 +86,7 @@ class Tool(Struct):
 
 class Trace(Struct):
     messages: list[Message]
-    id: str | int | None = None
+    id: Annotated[str, Meta(max_length=MAX_NAME_LENGTH)] | int | None = None
     reward: float | None = None
     tools: list[Tool] | None = None
 
@@ -97,7 +99,7 @@ def read_traces(path: str, tools_path: str | None = None) -> list[Trace]:
     """Runs that name no tools get those of `tools_path`, or of `NAME-tools.json` beside `NAME.jsonl`."""
     beside = re.sub(r"(\.jsonl?)?(\.gz)?$", "", path, count=1, flags=re.IGNORECASE) + "-tools.json"
     tools_path = tools_path or (beside if os.path.exists(beside) else None)
-    tools = read_document(tools_path, list[Tool]) if tools_path else []
+    tools = _read_tools(tools_path) if tools_path else []
     traces = list(read_records(path, Trace))
     if not any(trace.calls for trace in traces):
         raise InputError(f"{path}: there is no assistant message, so there is no call to replay")
@@ -107,8 +109,20 @@ def read_traces(path: str, tools_path: str | None = None) -> list[Trace]:
     return traces
 
 
+def _read_tools(path: str) -> list[Tool]:
+    """In any provider's shape."""
+    definitions = read_document(path, list[Json])
+    try:
+        found = list(declarations(definitions))
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    if definitions and not found:
+        raise InputError(f"{path}: it holds no tool with a name")
+    return [Tool(Schema(tool.name, tool.description, dict(tool.parameters))) for tool in found]
+
+
 def _arguments(text: str) -> Json:
     try:
         return json.decode(text, type=Json)
-    except DecodeError:
+    except (DecodeError, RecursionError):
         return {"arguments": text}

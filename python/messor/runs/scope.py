@@ -90,7 +90,9 @@ class Scope(Struct, frozen=True):
         if once is not None and self.visits:
             earlier = self.visits[-1].awaited.setdefault(once, lesson)
             if earlier is not lesson:
-                earlier[:] = lesson if renews and earlier else earlier
+                # An empty one has been taught already.
+                if renews and earlier:
+                    earlier[:] = lesson
                 return
         for visit in self.visits:
             visit.lessons.append(lesson)

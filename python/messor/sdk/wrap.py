@@ -49,6 +49,8 @@ def wrap(
 def attach(client: Client, pipeline: Pipeline) -> Client:
     packages = {cls.__module__.partition(".")[0] for cls in type(client).__mro__}
     original: Any = client
+    if isinstance(client, type):
+        raise InputError(f"messor.wrap takes a client, not its class: call {client.__name__}() first")
     if any(cls.__name__ == "BaseBedrockClient" for cls in type(client).__mro__):
         raise InputError(
             f"{type(client).__name__} speaks Bedrock's InvokeModel API, which Messor cannot meter: "

@@ -7,7 +7,11 @@ use crate::{Error, Result};
 use serde::{Deserialize, Deserializer, Serialize, de};
 use serde_json::Value;
 use std::collections::BTreeMap;
+use std::fs::File;
+use std::io::Read;
 use std::path::{Path, PathBuf};
+
+const MAX_FILE_BYTES: usize = 1 << 20;
 
 /// A number from 0 up to a million million.
 #[derive(Serialize)]
@@ -156,8 +160,7 @@ fn project_settings(folder: &Path) -> Result<Option<(PathBuf, Value)>> {
     if let Some(settings) = read::<Settings>(&own)? {
         return Ok(Some((own, to_value(settings))));
     }
-    // Another tool's broken pyproject.toml is not ours to complain about.
-    if !std::fs::read_to_string(&shared).is_ok_and(|text| text.contains("tool.messor")) {
+    if !bytes_of(&shared).is_ok_and(|bytes| has_messor_table(&String::from_utf8_lossy(&bytes))) {
         return Ok(None);
     }
     Ok(read::<PyProject>(&shared)?
@@ -165,17 +168,56 @@ fn project_settings(folder: &Path) -> Result<Option<(PathBuf, Value)>> {
         .map(|settings| (shared, to_value(settings))))
 }
 
+/// Another tool's broken pyproject.toml is not ours to complain about. TOML can spell a table in several ways.
+fn has_messor_table(pyproject: &str) -> bool {
+    let has_table = |table: toml::Table| table.get("tool").is_some_and(|tools| tools.get("messor").is_some());
+    pyproject.contains("tool.messor")
+        || pyproject.contains("messor") && toml::from_str(pyproject).is_ok_and(has_table)
+}
+
+/// Up to one byte past the limit. What is no plain file is empty: a pipe would never end.
+fn bytes_of(path: &Path) -> std::io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    if path.is_file() {
+        File::open(path)?.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes)?;
+    }
+    Ok(bytes)
+}
+
 fn read<T: de::DeserializeOwned>(path: &Path) -> Result<Option<T>> {
     if !path.is_file() {
         return Ok(None);
     }
-    let text = std::fs::read_to_string(path)
-        .map_err(|error| Error::Input(format!("{}: {error}", path.display())))?;
-    toml::from_str(&text).map(Some).map_err(|error| {
-        let before = &text.as_bytes()[..error.span().map_or(0, |span| span.start)];
-        let line = memchr::memchr_iter(b'\n', before).count() + 1;
-        Error::Input(format!("{}, line {line}: {}", path.display(), error.message().replace('\n', "; ")))
+    let bytes = bytes_of(path).map_err(|error| Error::Input(format!("{}: {error}", path.display())))?;
+    if bytes.len() > MAX_FILE_BYTES {
+        return Err(Error::Input(format!("{}: it is over {} MiB", path.display(), MAX_FILE_BYTES >> 20)));
+    }
+    let wrong = |at: usize, cause: &str| {
+        let line = memchr::memchr_iter(b'\n', &bytes[..at]).count() + 1;
+        Error::Input(format!("{}, line {line}: {cause}", path.display()))
+    };
+    let text = str::from_utf8(&bytes).map_err(|error| wrong(error.valid_up_to(), "it is not UTF-8 text"))?;
+    toml::from_str(text).map(Some).map_err(|error| {
+        let at = error.span().map_or(0, |span| span.start);
+        // `[models.gpt-4.1]` reads as the field `1` of the model `gpt-4`.
+        if bytes[..at].ends_with(b".") && error.message().contains("expected one of `input_usd`") {
+            return wrong(at, r#"a model's name that has a dot needs quotes, as in [models."gpt-4.1"]"#);
+        }
+        wrong(at, &in_plain_words(&error))
     })
+}
+
+fn in_plain_words(error: &toml::de::Error) -> String {
+    [
+        ("\n", "; "),
+        ("expected f64", "expected a number"),
+        ("expected u32", "expected a whole number from 0 to 4294967295"),
+        ("expected a nonzero u32", "expected a whole number from 1 to 4294967295"),
+        ("expected a boolean", "expected true or false"),
+        ("unknown variant", "unknown value"),
+    ]
+    .iter()
+    .fold(error.message().into(), |message: String, (ours, plain)| message.replace(ours, plain))
 }
 
 /// `MESSOR_NAME` sets `name`. A value is read as TOML if it is a number or a boolean, else as text.
@@ -195,7 +237,7 @@ fn environment() -> Result<Value> {
             .unwrap_or_else(|_| if is_word { text.to_lowercase() } else { text.into() }.into());
         let settings: Settings = toml::Table::from_iter([(name.clone(), value)])
             .try_into()
-            .map_err(|error: toml::de::Error| Error::Input(format!("{variable}: {}", error.message())))?;
+            .map_err(|error| Error::Input(format!("{variable}: {}", in_plain_words(&error))))?;
         overlay(&mut merged, to_value(settings));
     }
     Ok(merged)
