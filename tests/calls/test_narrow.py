@@ -140,6 +140,18 @@ def test_gemini_declarations_are_narrowed(upstream):
     ] == ["get_weather", "messor_find_tools"]
 
 
+def test_geminis_own_tool_outlives_the_group_that_it_shares_an_entry_with(upstream):
+    weather = [entry["function"] for entry in TOOLS if entry["function"]["name"] == "get_weather"]
+    others = [entry["function"] for entry in TOOLS if entry["function"] not in weather]
+    tools = [{"functionDeclarations": weather}, {"functionDeclarations": others, "googleSearch": {}}]
+    # The SDK would merge the groups. Other clients reach the gateway with them apart.
+    config = {"http_options": {"extra_body": {"tools": tools}}}
+    messor.wrap(upstream.gemini(), max_tools=3).models.generate_content(
+        model="gemini-2.5-flash", contents="Weather in Oslo?", config=config
+    )
+    assert upstream.received[0].json["tools"][1] == {"googleSearch": {}}
+
+
 def test_a_warm_prefix_is_not_given_up_for_a_small_saving(upstream, client, rows):
     for city in ("Oslo", "Lima"):
         ask(

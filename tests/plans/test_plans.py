@@ -274,3 +274,28 @@ def test_the_commands(cli, monkeypatch):
     assert "No stored plan" in cli("plan", "get", "Travel to Rome", status=1)
     assert [plan["task"] for plan in cli("plan", "list", "--json")] == ["Rest"]
     assert "Rest" in cli("plan", "list")
+
+
+def test_closures_over_other_data_do_not_share_plans(plans):
+    planned = []
+
+    def planner_for(tools):
+        @plans.cached
+        def plan(task):
+            note(tools)
+            return tools
+
+        return plan
+
+    note = planned.append
+    assert [planner_for(tools)("Tidy up") for tools in (["mop"], ["broom"], ["mop"])] == [
+        ["mop"],
+        ["broom"],
+        ["mop"],
+    ]
+    assert planned == [["mop"], ["broom"]]
+
+
+def test_a_long_id_is_not_taken_for_its_neighbour(plans):
+    plans.put(f"Refund order {2**53 + 1}", {"order": 2**53 + 1, "previous": 2**53})
+    assert plans.get("Refund order 7").fill() == {"order": 7, "previous": 2**53}

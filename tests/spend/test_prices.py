@@ -26,7 +26,7 @@ def test_an_unknown_model_gets_neither_a_zero_nor_a_guess(upstream, rows, model)
     with messor.run() as run:
         ask(client, model=model), ask(client, model=model)
     assert [(row.cost, row.usage.input) for row in rows()] == [(None, 1000)] * 2
-    assert "2 calls unpriced" in str(run.receipt())
+    assert "The cost is unknown.\n2 calls unpriced" in str(run.receipt())
     assert "unknown" in str(run.receipt())
     with messor.run(budget_usd=100), pytest.raises(messor.BudgetExceeded, match=r"input_usd.*messor\.toml"):
         ask(client, model=model)

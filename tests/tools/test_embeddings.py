@@ -1,6 +1,9 @@
+import hashlib
 import json
 import os
 import sys
+import threading
+from http.server import HTTPServer, SimpleHTTPRequestHandler
 
 import numpy as np
 import onnx
@@ -88,3 +91,36 @@ def test_a_missing_extra_says_what_to_install(monkeypatch):
     monkeypatch.setitem(sys.modules, "onnxruntime", None)
     with pytest.raises(InputError, match=r"pip install 'messor\[embed\]'"):
         ToolIndex(TOOLS, embeddings=True)
+
+
+def test_a_hubs_model_is_downloaded_once(model, python, monkeypatch, tmp_path):
+    class Hub(SimpleHTTPRequestHandler):
+        def translate_path(self, path):
+            return str(model / path.removeprefix("/ants/words/resolve/main/").lstrip("/"))
+
+        def end_headers(self):
+            self.send_header("x-repo-commit", "a" * 40)
+            self.send_header("etag", hashlib.sha256(self.path.encode()).hexdigest())
+            if not os.path.exists(self.translate_path(self.path)):
+                self.send_header("x-error-code", "EntryNotFound")
+            super().end_headers()
+
+    def select(name):
+        script = f"""
+import messor
+try:
+    print(messor.ToolIndex({TOOLS}, embeddings={name!r}).select("umbrella", k=1))
+except messor.InputError as error:
+    print(error)"""
+        return python(script).communicate()[0]
+
+    with HTTPServer(("127.0.0.1", 0), Hub) as hub:
+        monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{hub.server_port}")
+        monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path / "hub"))
+        threading.Thread(target=hub.serve_forever, args=(0.01,), daemon=True).start()
+        assert select("ants/words") == "['forecast']\n"
+        assert "has no tokenizer.json" in select("ants/other")
+        hub.shutdown()
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    assert select("ants/words") == "['forecast']\n"
+    assert "could not be reached" in select("ants/third")

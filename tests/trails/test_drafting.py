@@ -71,6 +71,20 @@ def test_a_secret_written_to_a_file_stays_out_of_the_draft(solve, path, content)
     assert path.rpartition("/")[2] in str(draft)
 
 
+@pytest.mark.parametrize(
+    ("arguments", "commands"),
+    [
+        ({"cmd": ["bash", "-lc", "pip install pyyaml"]}, ["pip install pyyaml"]),
+        ({"cmd": ["pip", "install", "pyyaml>=6"]}, ["pip install 'pyyaml>=6'"]),
+        ({"command": "view", "path": "app.py"}, []),
+        ({"query": "pyyaml"}, []),
+    ],
+)
+def test_a_command_is_read_from_any_agents_arguments(solve, arguments, commands):
+    solutions = [draft["solution"] for draft in drafts_after(lambda: solve(arguments))]
+    assert [entry["command"] for one in solutions for entry in one["shell_commands_executed"]] == commands
+
+
 def test_only_the_latest_histories_wait_for_an_outcome(monkeypatch, request):
     monkeypatch.setattr(attach, "MAX_HISTORIES", 2)
     solve = request.getfixturevalue("solve")

@@ -12,13 +12,13 @@ def without_markers(usage: Usage, plan: CachePlan, rules: Rules, prompt_bytes: i
     if rules.style == "automatic" or not (plan.markers or plan.end_is_wasted or plan.rescued):
         return usage
     prompt = usage.prompt
-    # The provider reports no count at the caller's last marker, so it is estimated from the bytes.
-    covered = prompt if rules.style == "breakpoints" else round(prompt * plan.callers_bytes / prompt_bytes)
+    # Without Messor, the cache would reach the prompt's end under breakpoints, or else the caller's last marker.
+    reach_bytes = prompt_bytes if rules.style == "breakpoints" else plan.callers_bytes
+    # The provider reports no count at that marker, so it is estimated from the bytes.
+    covered = round(prompt * reach_bytes / prompt_bytes)
     covered = min(covered, prompt if plan.end_is_wasted else prompt - usage.input)
-    is_ours = plan.rescued and plan.warm_bytes < (
-        prompt_bytes if rules.style == "breakpoints" else plan.callers_bytes
-    )
-    read = 0 if is_ours else min(usage.cache_read, covered)
+    is_read_ours = plan.rescued and plan.warm_bytes < reach_bytes
+    read = 0 if is_read_ours else min(usage.cache_read, covered)
     long = covered - read if usage.cache_write_long and not usage.cache_write else 0
     return structs.replace(
         usage,

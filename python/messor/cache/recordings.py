@@ -66,13 +66,8 @@ class Take(Struct):
     def claim(self, digest: str) -> str:
         """Names the recording for a request: the n-th like it, in any process, gets the n-th answer."""
         os.makedirs(self.scratch, exist_ok=True)
-        for repeat in itertools.count(1):
-            try:
-                Path(self.scratch, name := f"{digest}-{repeat}.json").touch(exist_ok=False)
-            except FileExistsError:
-                continue
-            break
-        return name
+        names = (f"{digest}-{repeat}.json" for repeat in itertools.count(1))
+        return next(name for name in names if _create(Path(self.scratch, name)))
 
     def release(self, name: str) -> None:
         Path(self.scratch, name).unlink(missing_ok=True)
@@ -101,6 +96,15 @@ class Take(Struct):
         """The fault is noted too, so that the golden fails even if the program catches the error."""
         self.note(Use(fault=cause))
         raise InputError(f"{cause}, and a golden that replays never calls a provider")
+
+
+def _create(path: Path) -> bool:
+    """True for the one process that makes the file."""
+    try:
+        path.touch(exist_ok=False)
+    except FileExistsError:
+        return False
+    return True
 
 
 def secrets_in(environment: Mapping[str, str], more: Iterable[str] = ()) -> list[str]:

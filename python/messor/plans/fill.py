@@ -5,6 +5,8 @@ from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
+from msgspec import json
+
 from messor.errors import InputError
 
 _NUMBER = re.compile(r"(0|[1-9][0-9]{0,17})(\.[0-9]{1,17})?")
@@ -17,6 +19,12 @@ def fill(plan: Any, changed: Mapping[str, str]) -> Any:
     if not changed:
         return plan
     pattern = re.compile(_ALONE.format("|".join(map(re.escape, sorted(changed, key=len, reverse=True)))))
+    # A float would take a long id for its neighbours.
+    numbers = {
+        json.decode(old): old
+        for old, new in changed.items()
+        if _NUMBER.fullmatch(old) and _NUMBER.fullmatch(new)
+    }
     uses: Counter[str] = Counter()
     untouched: list[str] = []
 
@@ -35,10 +43,9 @@ def fill(plan: Any, changed: Mapping[str, str]) -> Any:
         if isinstance(value, str):
             untouched.append(pattern.sub(" ", value))
             return pattern.sub(lambda match: replace(match[0]), value)
-        if isinstance(value, int | float) and not isinstance(value, bool):
-            for old, new in changed.items():
-                if _NUMBER.fullmatch(old) and _NUMBER.fullmatch(new) and float(old) == value:
-                    return (float if "." in new else type(value))(replace(old))
+        if type(value) in (int, float) and value in numbers:
+            new = replace(numbers[value])
+            return float(new) if "." in new else type(value)(new)
         return value
 
     filled = walk(plan)

@@ -4,13 +4,12 @@ import functools
 import hashlib
 import inspect
 from collections.abc import Callable, Iterable
-from typing import Any, TypeVar
+from contextlib import suppress
+from typing import Any
 
 from msgspec import json
 
 from messor.errors import InputError
-
-Planner = TypeVar("Planner", bound=Callable[..., Any])
 
 
 def cached(
@@ -52,7 +51,7 @@ def _argument_reader(planner: Callable[..., Any], ignored: set[str]) -> Callable
         raise InputError(f"{name} needs a parameter for the task")
     task = "task" if "task" in names else names[0]
 
-    identity = f"{planner.__module__}.{name}\n{_source(planner)}".encode(errors="surrogatepass")
+    identity = hashlib.sha256(_identity(planner)).digest()
 
     def encoded(parameter: str, value: object) -> bytes:
         try:
@@ -72,9 +71,13 @@ def _argument_reader(planner: Callable[..., Any], ignored: set[str]) -> Callable
     return read
 
 
-def _source(planner: Callable[..., Any]) -> str:
-    """An edited planner starts afresh, and two scripts' `__main__.plan` do not share plans."""
-    try:
-        return inspect.getsource(planner)
-    except OSError:
-        return ""
+def _identity(planner: Any) -> bytes:
+    """An edited planner starts afresh. Two scripts' `__main__.plan` do not share plans, nor do two closures."""
+    parts = [f"{planner.__module__}.{planner.__qualname__}".encode()]
+    with suppress(OSError):
+        parts.append(inspect.getsource(planner).encode(errors="surrogatepass"))
+    for cell in inspect.unwrap(planner).__closure__ or ():
+        # What is not data, such as a client, or is not yet bound, does not count.
+        with suppress(TypeError, ValueError, RecursionError):
+            parts.append(json.encode(cell.cell_contents, order="deterministic"))
+    return b"\n".join(parts)

@@ -12,10 +12,10 @@ from msgspec import Struct, json
 from messor import _core, state
 from messor.errors import InputError, StoreError
 from messor.plans.fill import fill
-from messor.plans.planner import Planner, cached
 from messor.runs.scope import CURRENT, checked_name
 
 T = TypeVar("T")
+Planner = TypeVar("Planner", bound=Callable[..., Any])
 
 MAX_BYTES = 1 << 20
 
@@ -71,7 +71,7 @@ class Plans:
         """
         plan_id = self._core.put(
             _checked(task, "task"),
-            context and _checked(context, "context"),
+            _checked_context(context),
             _encoded(plan),
             _paths(files),
             time.time(),
@@ -120,6 +120,9 @@ class Plans:
             ignore: The parameters that have no bearing on the plan, such as a client.
             generic: Its plans hold none of the task's values, so they are reused without filling in.
         """
+        # Commands would otherwise pay for importing hashlib and inspect.
+        from messor.plans.planner import cached
+
         decorate = partial(cached, partial(self._reuse, generic), partial(self._keep, _paths(files)), ignore)
         return decorate if planner is None else decorate(planner)
 
@@ -141,9 +144,7 @@ class Plans:
 
     def _find(self, task: str, context: str, use: Callable[[PlanHit], T]) -> T | None:
         try:
-            found = self._core.get(
-                _checked(task, "task"), context and _checked(context, "context"), self._related
-            )
+            found = self._core.get(_checked(task, "task"), _checked_context(context), self._related)
         except StoreError as error:
             self._store.note_fault(error, "work goes on without stored plans")
             return None
@@ -184,6 +185,10 @@ def _checked(text: object, kind: str) -> str:
     if size > MAX_BYTES:
         raise InputError(f"a {kind} may take {MAX_BYTES:,} bytes, and this one takes {size:,}")
     return text
+
+
+def _checked_context(context: object) -> str:
+    return "" if context == "" else _checked(context, "context")
 
 
 def _encoded(plan: object) -> str:

@@ -36,7 +36,8 @@ def html_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> str
 
     def line(tag: str, cells: Iterable[object]) -> str:
         texts = (f"{cell:,}" if isinstance(cell, int) else escape(str(cell)) for cell in cells)
-        return f"<tr>{''.join(f'<{tag}{kind}>{text}</{tag}>' for kind, text in zip(classes, texts, strict=True))}</tr>"
+        row = "".join(f"<{tag}{kind}>{text}</{tag}>" for kind, text in zip(classes, texts, strict=True))
+        return f"<tr>{row}</tr>"
 
     head = line("th", (heading.removeprefix(">") for heading in headings))
     return f"<table>{head}{''.join(line('td', row) for row in rows)}</table>"
@@ -44,14 +45,22 @@ def html_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> str
 
 def bar_chart(description: str, bars: Sequence[tuple[str, float, float, str]]) -> str:
     """Each bar is a label, a value, a value to compare it with, and a caption."""
-    scale = _BARS_WIDTH / (max((max(value, other) for _, value, other, _ in bars), default=0) or 1)
-    shapes = []
-    for index, (label, value, other, caption) in enumerate(bars):
-        top, short = index * _BAR_HEIGHT, label if len(label) <= _MAX_LABEL else f"…{label[1 - _MAX_LABEL :]}"
-        shapes.append(
-            f'<text x="{_LABEL_WIDTH - 8}" y="{top + 17}" text-anchor="end">{escape(short)}</text>'
-            f'<rect class="other" x="{_LABEL_WIDTH}" y="{top + 2}" width="{other * scale:.1f}" height="22"/>'
-            f'<rect class="paid" x="{_LABEL_WIDTH}" y="{top + 7}" width="{value * scale:.1f}" height="12"/>'
-            f'<text x="{_LABEL_WIDTH + max(value, other) * scale + 8:.1f}" y="{top + 17}">{escape(caption)}</text>'
-        )
-    return f'<svg role="img" aria-label="{escape(description)}" viewBox="0 0 1000 {len(bars) * _BAR_HEIGHT}">{"".join(shapes)}</svg>'
+    longest = max((max(value, other) for _, value, other, _ in bars), default=0)
+    scale = _BARS_WIDTH / (longest or 1)
+    shapes = "".join(
+        _bar(index * _BAR_HEIGHT, label, value * scale, other * scale, caption)
+        for index, (label, value, other, caption) in enumerate(bars)
+    )
+    height = len(bars) * _BAR_HEIGHT
+    return f'<svg role="img" aria-label="{escape(description)}" viewBox="0 0 1000 {height}">{shapes}</svg>'
+
+
+def _bar(top: int, label: str, width: float, other_width: float, caption: str) -> str:
+    if len(label) > _MAX_LABEL:
+        label = f"…{label[1 - _MAX_LABEL :]}"
+    return (
+        f'<text x="{_LABEL_WIDTH - 8}" y="{top + 17}" text-anchor="end">{escape(label)}</text>'
+        f'<rect class="other" x="{_LABEL_WIDTH}" y="{top + 2}" width="{other_width:.1f}" height="22"/>'
+        f'<rect class="paid" x="{_LABEL_WIDTH}" y="{top + 7}" width="{width:.1f}" height="12"/>'
+        f'<text x="{_LABEL_WIDTH + max(width, other_width) + 8:.1f}" y="{top + 17}">{escape(caption)}</text>'
+    )

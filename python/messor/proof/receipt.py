@@ -83,13 +83,14 @@ class Receipt:
         return {"name": self.name, **figures(self.total), "by": self.by, "groups": groups, "waste": waste}
 
     def summary(self) -> list[str]:
-        total, saved = self.total, self.total.baseline - self.total.cost
-        share = f" ({abs(saved) / total.baseline:.1%})" if total.baseline else ""
-        change = f"{'Lost' if saved < 0 else 'Saved'} {dollars(abs(saved))}{share}"
-        lines = [f"Spent {dollars(total.cost)}. {change} against {dollars(total.baseline)} without Messor."]
+        total = self.total
+        is_priced = not has_no_price(total)
+        lines = [_spending(total) if is_priced else "The cost is unknown."]
         if total.judged:
-            each = f", at {dollars(total.cost // total.solved)} for each one solved" if total.solved else ""
-            lines.append(f"Solved {total.solved:,} of {counted(total.judged, 'run')} with an outcome{each}.")
+            solved = f"Solved {total.solved:,} of {counted(total.judged, 'run')} with an outcome"
+            if total.solved and is_priced:
+                solved += f", at {dollars(total.cost // total.solved)} for each one solved"
+            lines.append(f"{solved}.")
         remarks = {
             "unpriced, and in no sum: set a price in messor.toml": total.unpriced,
             "estimated": total.estimated,
@@ -105,28 +106,52 @@ class Receipt:
 
     def __str__(self) -> str:
         shown = self.groups[-MAX_TABLE_ROWS:] if self.by == "day" else self.groups[:MAX_TABLE_ROWS]
-        rows = [cells(group.name or "(none)", group) for group in shown]
+        rows = [cells(group) for group in shown]
         if len(self.groups) != 1:
-            rows.append(cells(f"all {len(self.groups):,}", self.total))
+            rows.append(cells(self.total, f"all {len(self.groups):,}"))
         return "\n".join([printable(self.name), table([self.by, *HEADINGS], rows), *self.summary()])
 
     __repr__ = __str__
 
 
+def _spending(total: Totals) -> str:
+    saved = total.baseline - total.cost
+    share = f" ({abs(saved) / total.baseline:.1%})" if total.baseline else ""
+    change = f"{'Lost' if saved < 0 else 'Saved'} {dollars(abs(saved))}{share}"
+    return f"Spent {dollars(total.cost)}. {change} against {dollars(total.baseline)} without Messor."
+
+
 HEADINGS = [">calls", ">hits", ">input", ">cached", ">output", ">cost", ">without Messor", ">saved"]
 
 
-def cells(name: str, totals: Totals) -> list[object]:
+def label(group: Totals) -> str:
+    return group.name or "(none)"
+
+
+def has_no_price(totals: Totals) -> bool:
+    """Sums of 0 would then pass unpriced calls off as free."""
+    return bool(totals.unpriced) and not totals.baseline
+
+
+def cells(totals: Totals, name: str | None = None) -> list[object]:
     usage = totals.usage
     money = [dollars(nanos) for nanos in (totals.cost, totals.baseline, totals.baseline - totals.cost)]
-    if totals.unpriced and not totals.baseline:
+    if has_no_price(totals):
         money = ["unknown"] * 3
     cached = f"{usage.cache_read / usage.prompt:.0%}" if usage.prompt else ""
-    return [name, totals.calls, totals.cache_hits, usage.prompt, cached, usage.output, *money]
+    return [
+        name or label(totals),
+        totals.calls,
+        totals.cache_hits,
+        usage.prompt,
+        cached,
+        usage.output,
+        *money,
+    ]
 
 
 def figures(totals: Totals) -> dict[str, object]:
-    usage, is_unknown = totals.usage, totals.unpriced and not totals.baseline
+    usage, is_unknown = totals.usage, has_no_price(totals)
     return {
         "calls": totals.calls,
         "cache_hits": totals.cache_hits,

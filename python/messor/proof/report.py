@@ -11,13 +11,14 @@ from msgspec import structs
 from messor.display import table
 from messor.money import dollars, to_usd
 from messor.proof.page import bar_chart, element, html_table, page
-from messor.proof.receipt import HEADINGS, MAX_TABLE_ROWS, Receipt, cells, figures
+from messor.proof.receipt import HEADINGS, MAX_TABLE_ROWS, Receipt, cells, figures, has_no_price, label
 from messor.spend import ledger
 from messor.spend.ledger import Row, Totals
 from messor.state import Store
 
 _PAGE_SECTIONS: tuple[ledger.Dimension, ...] = ("day", "model", "run", "tool")
 _MAX_BARS = 14
+_LEGEND = "In each chart, the narrow bar is what was paid and the wide one is the cost without Messor."
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
 
 
@@ -34,33 +35,27 @@ def as_csv(receipt: Receipt) -> str:
 
 def as_page(store: Store, **only: Unpack[ledger.Filter]) -> str:
     whole, waste, *sections = ledger.totals(store, "all", "waste", *_PAGE_SECTIONS, **only)
-    parts = [element("p", line) for line in Receipt("", whole[0] if whole else Totals(), [], waste).summary()]
-    parts.append(
-        element(
-            "p", "In each chart, the narrow bar is what was paid and the wide one is the cost without Messor."
-        )
-    )
+    summary = Receipt("", whole[0] if whole else Totals(), [], waste).summary()
+    parts = [element("p", line) for line in (*summary, _LEGEND)]
     for by, groups in zip(_PAGE_SECTIONS, sections, strict=True):
         if any(group.name for group in groups):
-            shown = (groups[::-1] if by == "day" else groups)[:MAX_TABLE_ROWS]
-            bars = [
-                (
-                    group.name or "(none)",
-                    float(group.cost),
-                    float(group.baseline),
-                    f"{dollars(group.cost)} of {dollars(group.baseline)}",
-                )
-                for group in shown[:_MAX_BARS]
-            ]
-            parts += [
-                element(
-                    "h2",
-                    f"By {by}" + (f" ({len(shown)} of {len(groups):,})" if len(shown) < len(groups) else ""),
-                ),
-                bar_chart(f"Cost by {by}", bars),
-                html_table([by, *HEADINGS], (cells(group.name or "(none)", group) for group in shown)),
-            ]
+            parts += _section(by, groups)
     return page("Messor report", parts)
+
+
+def _section(by: ledger.Dimension, groups: list[Totals]) -> list[str]:
+    shown = (groups[::-1] if by == "day" else groups)[:MAX_TABLE_ROWS]
+    title = f"By {by} ({len(shown)} of {len(groups):,})" if len(shown) < len(groups) else f"By {by}"
+    return [
+        element("h2", title),
+        bar_chart(f"Cost by {by}", list(map(_bar, shown[:_MAX_BARS]))),
+        html_table([by, *HEADINGS], map(cells, shown)),
+    ]
+
+
+def _bar(group: Totals) -> tuple[str, float, float, str]:
+    caption = "unknown" if has_no_price(group) else f"{dollars(group.cost)} of {dollars(group.baseline)}"
+    return label(group), group.cost, group.baseline, caption
 
 
 def call_as_dict(row: Row) -> dict[str, object]:

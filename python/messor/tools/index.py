@@ -11,6 +11,7 @@ from msgspec import json
 
 from messor import _core, embed, state
 from messor.errors import InputError, StoreError
+from messor.runs.scope import checked_count
 from messor.tools.schemas import Tool, declarations
 from messor.tools.text import text_of
 
@@ -73,8 +74,7 @@ class ToolIndex:
 
     def rank(self, query: str, k: int = 5) -> list[tuple[str, float]]:
         """Like `select`, with each tool's score."""
-        if type(k) is not int or k < 1:
-            raise InputError(f"k must be a whole number from 1 up, not {k!r}")
+        checked_count(k, "k")
         _check_query(query)
         try:
             self._core.catch_up()

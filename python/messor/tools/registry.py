@@ -48,14 +48,17 @@ class Registry:
 
     def only(self, kept: Collection[str]) -> bytes:
         """The tools that are kept, and one with which the model can ask for more."""
-        entries = [
-            entry | {_GROUP: [tool for tool in entry[_GROUP] if self._keeps(tool, kept)]}
-            if _GROUP in entry
-            else entry
-            for entry in self._entries
-            if self._keeps(entry, kept)
-        ]
-        return json.encode([*(entry for entry in entries if entry.get(_GROUP, True)), self._finder(kept)])
+        entries = []
+        for entry in self._entries:
+            if _GROUP not in entry:
+                if self._keeps(entry, kept):
+                    entries.append(entry)
+            elif members := [tool for tool in entry[_GROUP] if self._keeps(tool, kept)]:
+                entries.append(entry | {_GROUP: members})
+            elif others := {key: value for key, value in entry.items() if key != _GROUP}:
+                # Gemini lets a tool of its own, such as search, share an entry with a group.
+                entries.append(others)
+        return json.encode([*entries, self._finder(kept)])
 
     def _keeps(self, definition: object, kept: Collection[str]) -> bool:
         return id(definition) not in self._names or self._names[id(definition)] in kept

@@ -90,8 +90,7 @@ class ToolSession:
             self._steps_to_skip -= 1
             return self._whole_registry("circuit open", [])
         ranked = self._index.rank(step, max(_CANDIDATES, self._shortlist))
-        best, second, *_ = [score for _, score in ranked] + [0.0, 0.0]
-        is_clear = best - second >= self._index.thresholds.clear_lead
+        is_clear = _lead(ranked) >= self._index.thresholds.clear_lead
         names = [name for name, _ in ranked[: 1 if is_clear else self._shortlist]]
         if not names:
             self._count_fallback()
@@ -128,8 +127,15 @@ class ToolSession:
     def _narrowing_pays(self, names: list[str], history_tokens: int) -> bool:
         """The whole registry is taken to be in the provider's cache, which is its best case."""
         tokens = self._index.schema_tokens
-        whole, narrowed = (sum(map(tokens.__getitem__, tools)) + history_tokens for tools in (tokens, names))
+        whole = sum(tokens.values()) + history_tokens
+        narrowed = sum(tokens[name] for name in names) + history_tokens
         return whole < LEAST_CACHED_TOKENS or narrowed < whole * self._cache_read
+
+
+def _lead(ranked: list[tuple[str, float]]) -> float:
+    """How far the best score is above the second. A missing tool scores 0."""
+    best, second, *_ = [score for _, score in ranked] + [0.0, 0.0]
+    return best - second
 
 
 def _needs_no_planner(tool: Tool) -> bool:

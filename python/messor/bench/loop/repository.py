@@ -105,11 +105,15 @@ def problems(files: Mapping[str, str]) -> Iterator[str]:
         for node in statements:
             if isinstance(node, ast.ImportFrom) and (node.module or "").startswith("shop."):
                 source = modules.get(f"{node.module}".replace(".", "/") + ".py", [])
-                defined = {getattr(statement, "name", None) for statement in source} | {
-                    ast.unparse(statement.targets[0])
-                    for statement in source
-                    if isinstance(statement, ast.Assign)
-                }
+                defined = set(map(_name_defined_by, source))
                 yield from (
                     f"{path}: cannot import {name.name}" for name in node.names if name.name not in defined
                 )
+
+
+def _name_defined_by(statement: ast.stmt) -> str | None:
+    if isinstance(statement, ast.Assign):
+        return ast.unparse(statement.targets[0])
+    if isinstance(statement, ast.AnnAssign):
+        return ast.unparse(statement.target)
+    return getattr(statement, "name", None)

@@ -51,7 +51,7 @@ def bench(
             for scenario in shuffled(SCENARIOS, len(SCENARIOS)):
                 for arm in shuffled(arms, len(arms)):
                     outcomes.append(arm.run(scenario))
-                    if not any(arm.was_answered for arm in arms):
+                    if not any(other.was_answered for other in arms):
                         raise InputError(
                             f"{outcomes[0].failure}: check --base-url, --model and --api-key-env"
                         )

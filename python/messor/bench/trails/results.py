@@ -51,15 +51,16 @@ def summarise(records: Sequence[Record], *, has_agent: bool, runs: int) -> Resul
     ]
     headings = ["breakage", "fails before", "passes after", "finds its trail", "toolchain"]
     tried = f"a pioneer and {counted(runs, 'pair')} of followers" if has_agent else "reference fixes"
+    skips = [f"Skipped {record.name}: {record.skipped}" for record in records if record.skipped]
+    faults = [
+        f"The reference fix of {record.name} failed: {record.fault}" for record in records if record.fault
+    ]
     result = Result(
         "trails",
         f"Breakages: {tried}",
         {"provoked": len(provoked), "verified": sum(record.is_verified for record in records)},
         [Section("Reference fixes and shipped trails", headings, checks)],
-        [f"Skipped {record.name}: {record.skipped}" for record in records if record.skipped]
-        + [
-            f"The reference fix of {record.name} failed: {record.fault}" for record in records if record.fault
-        ],
+        skips + faults,
         # The agent's command is left out, since it may hold a key.
         {"environment": _environment(), "runs": runs if has_agent else 0, "breakages": to_builtins(records)},
     )

@@ -53,7 +53,7 @@ def _trials(agent: Agent, breakage: Breakage, cache: Path, runs: int) -> Iterato
         _must(place, "messor", "trails", "export", published)
     for variant in itertools.islice(variants, runs):
         # The first of a pair warms the provider's cache, so they take turns.
-        for role in FOLLOWERS[:: -1 if variant % 2 else 1]:
+        for role in reversed(FOLLOWERS) if variant % 2 else FOLLOWERS:
             with workshop(breakage, cache, variant) as place:
                 yield _trial(agent, place, role, published if role == "with trails" else None)
 

@@ -62,16 +62,28 @@ class Workshop:
         # A database that runs as another user must get through to its own folder.
         root.chmod(0o711)
         (root / "world").chmod(0o711)
-        own = {
-            **{"HOME": root / "home", "MESSOR_HOME": root / "messor", "WORLD": root / "world"},
-            **{"PROJECT": self.project, "CACHE": cache, "NAME": name, "VARIANT": variant},
-            **{"PYTHON": sys.executable, "PIP_CACHE_DIR": cache / "pip", "npm_config_cache": cache / "npm"},
-            **{"GOMODCACHE": cache / "go", "GOCACHE": cache / "go-build", "GOFLAGS": "-modcacherw"},
-            **{"no_proxy": f"127.0.0.1,{os.environ.get('no_proxy') or os.environ.get('NO_PROXY', '')}"},
+        for_scripts = {
+            "PROJECT": self.project,
+            "WORLD": root / "world",
+            "CACHE": cache,
+            "NAME": name,
+            "VARIANT": variant,
+            "PYTHON": sys.executable,
+        }
+        for_tools = {
+            "HOME": root / "home",
+            "MESSOR_HOME": root / "messor",
+            "PIP_CACHE_DIR": cache / "pip",
+            "npm_config_cache": cache / "npm",
+            "GOMODCACHE": cache / "go",
+            "GOCACHE": cache / "go-build",
+            "GOFLAGS": "-modcacherw",
+            "no_proxy": f"127.0.0.1,{os.environ.get('no_proxy') or os.environ.get('NO_PROXY', '')}",
         }
         toolchains = {"RUSTUP_HOME": Path.home() / ".rustup", "PYENV_ROOT": Path.home() / ".pyenv"}
         kept = {name: value for name, value in os.environ.items() if not name.startswith(_DROPPED)}
-        self._environment = {name: str(value) for name, value in {**toolchains, **kept, **own}.items()}
+        variables = {**toolchains, **kept, **for_scripts, **for_tools}
+        self._environment = {name: str(value) for name, value in variables.items()}
 
     def shell(
         self, command: str, seconds: float = STEP_SECONDS, given: str = "", extra: Mapping[str, str] = {}
