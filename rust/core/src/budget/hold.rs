@@ -44,6 +44,10 @@ pub(super) fn take(
         return Ok(Verdict::Free);
     };
     if ever < need.least_output {
+        // A budget that is used up must still note the clock's period, to know when the next begins.
+        if poorest.period.is_some() {
+            poorest.save(transaction)?;
+        }
         return Ok(Verdict::Refused(poorest.clone()));
     }
     if output < if patient { ever } else { need.least_output } {

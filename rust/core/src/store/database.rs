@@ -13,6 +13,11 @@ use std::time::Duration;
 
 /// How many pages the log gathers before they are copied to the main file.
 const CHECKPOINT_PAGES: i32 = 8000;
+/// SQLite passes over all cached pages after any commit that splits one, which took a sixth of a
+/// write at 48 MB. So the cache is large only during a stretch of reads, such as a replay.
+const WRITING_CACHE_KIB: i32 = 2000;
+const READING_CACHE_KIB: i32 = 32_000;
+const READS_IN_A_STRETCH: u64 = 500;
 const BUSY_TIMEOUT: Duration = Duration::from_secs(20);
 
 thread_local!(static LOG_PAGES: Cell<i32> = const { Cell::new(0) });
@@ -23,9 +28,6 @@ pub(super) struct Format {
     pub schema: &'static str,
     /// A file that is not precious skips `fsync`, and is replaced if it is found damaged.
     pub precious: bool,
-    /// The most memory for pages that were used lately. More is not better: SQLite passes over all of
-    /// them after any commit that splits a page, which took a sixth of a write at 48 MB.
-    pub cache_kib: i32,
 }
 
 pub(super) struct Database {
@@ -39,6 +41,24 @@ struct Handle {
     connection: Connection,
     /// Writers line up on this file's lock, because SQLite's busy handler starves some of them.
     queue: File,
+    reads_since_write: u64,
+}
+
+impl Handle {
+    fn note_read(&mut self) -> Result<()> {
+        self.reads_since_write += 1;
+        if self.reads_since_write == READS_IN_A_STRETCH {
+            set_cache(&self.connection, READING_CACHE_KIB)?;
+        }
+        Ok(())
+    }
+
+    fn note_write(&mut self) -> Result<()> {
+        if std::mem::take(&mut self.reads_since_write) >= READS_IN_A_STRETCH {
+            set_cache(&self.connection, WRITING_CACHE_KIB)?;
+        }
+        Ok(())
+    }
 }
 
 impl Database {
@@ -47,12 +67,18 @@ impl Database {
     }
 
     pub fn read<T>(&self, work: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
-        self.with_handle(|handle| work(&handle.connection))
+        self.with_handle(|handle| {
+            handle.note_read()?;
+            work(&handle.connection)
+        })
     }
 
     /// Runs `work` as the only writer, outside a transaction.
     pub fn in_turn<T>(&self, work: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
-        self.with_handle(|handle| in_turn(&handle.queue, || work(&handle.connection)))
+        self.with_handle(|handle| {
+            handle.note_write()?;
+            in_turn(&handle.queue, || work(&handle.connection))
+        })
     }
 
     pub fn write<T>(self: &Arc<Self>, work: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
@@ -81,9 +107,9 @@ impl Database {
         Ok(())
     }
 
-    fn with_handle<T>(&self, work: impl FnOnce(&Handle) -> Result<T>) -> Result<T> {
+    fn with_handle<T>(&self, work: impl FnOnce(&mut Handle) -> Result<T>) -> Result<T> {
         let mut slot = lock(&self.handle);
-        let result = match &*slot {
+        let result = match &mut *slot {
             Some(handle) => work(handle),
             None => self.open().and_then(|handle| work(slot.insert(handle))),
         };
@@ -112,7 +138,7 @@ impl Database {
             LOG_PAGES.set(pages);
             Ok(())
         }))?;
-        Ok(Handle { connection, queue })
+        Ok(Handle { connection, queue, reads_since_write: 0 })
     }
 
     fn connect(&self) -> Result<Connection> {
@@ -120,7 +146,7 @@ impl Database {
         let connection = Connection::open_with_flags(&self.path, flags)?;
         connection.busy_timeout(BUSY_TIMEOUT)?;
         connection.pragma_update(None, "synchronous", if self.format.precious { "NORMAL" } else { "OFF" })?;
-        connection.pragma_update(None, "cache_size", -self.format.cache_kib)?;
+        set_cache(&connection, WRITING_CACHE_KIB)?;
         Ok(connection)
     }
 
@@ -155,6 +181,10 @@ impl ProcessBound for Database {
     fn disown(&self) {
         self.checkpointing.store(false, Ordering::Release);
     }
+}
+
+fn set_cache(connection: &Connection, kib: i32) -> Result<()> {
+    Ok(connection.pragma_update(None, "cache_size", -kib)?)
 }
 
 fn in_turn<T>(queue: &File, work: impl FnOnce() -> Result<T>) -> Result<T> {

@@ -16,9 +16,6 @@ use std::sync::{Arc, Mutex};
 const SCHEMA: &str = "CREATE TABLE entries(
     id INTEGER PRIMARY KEY, key BLOB NOT NULL UNIQUE, expires REAL NOT NULL, bytes_before INTEGER NOT NULL, value BLOB NOT NULL)";
 
-/// In a large file, 1,000 busy keys outgrow SQLite's default of 2 MB.
-const CACHE_KIB: i32 = 8000;
-
 /// [`Entries`] on this machine.
 pub struct LocalEntries {
     database: Arc<Database>,
@@ -38,7 +35,7 @@ impl LocalEntries {
         Self {
             database: Database::new(
                 home.join(format!("{name}.db")),
-                Format { version: 1, schema: SCHEMA, precious: false, cache_kib: CACHE_KIB },
+                Format { version: 1, schema: SCHEMA, precious: false },
             ),
             claims: fork::register(Claims {
                 path: home.join(format!("{name}.db-claims")),

@@ -18,9 +18,6 @@ const SCHEMA: &str = "
 const SCHEMA_FOR_LONG_RECORDS: &str = "
     CREATE TABLE records(kind TEXT, name TEXT, value BLOB NOT NULL, PRIMARY KEY(kind, name));
     CREATE TABLE events(id INTEGER PRIMARY KEY, event BLOB NOT NULL)";
-const CACHE_KIB: i32 = 1000;
-/// Room for the inner pages above 100,000 trails, which are read at random.
-const LONG_RECORDS_CACHE_KIB: i32 = 6000;
 const POSITION_BITS: u32 = 36;
 /// A long read lets go of the connection after this many events, so that writers are not held up.
 const EVENTS_PER_READ: i64 = 4096;
@@ -34,12 +31,8 @@ pub struct LocalJournal {
 impl LocalJournal {
     /// Names the file `<name>.db` in `home`. Nothing is opened until it is used.
     pub fn new(home: &Path, name: &str, precious: bool) -> Self {
-        let (schema, cache_kib) = if name == "trails" {
-            (SCHEMA_FOR_LONG_RECORDS, LONG_RECORDS_CACHE_KIB)
-        } else {
-            (SCHEMA, CACHE_KIB)
-        };
-        let format = Format { version: 1, schema, precious, cache_kib };
+        let schema = if name == "trails" { SCHEMA_FOR_LONG_RECORDS } else { SCHEMA };
+        let format = Format { version: 1, schema, precious };
         Self {
             database: Database::new(home.join(format!("{name}.db")), format),
             presence: Presence::new(home.join("processes")),
