@@ -80,9 +80,17 @@ _stores: dict[tuple[str, str | None], Store] = {}
 def load(home: str | None = None) -> tuple[Store, dict[str, Any]]:
     """Reads the settings for the current folder, and gives them with their store. A named `home` is never shared."""
     own_home = _core.home()
-    settings: dict[str, Any] = DEFAULTS | _core.load_settings(own_home, os.getcwd())
+    settings: dict[str, Any] = DEFAULTS | _core.load_settings(own_home, _current_folder())
     place = (home, None) if home else (own_home, settings["store"])
     return _stores.get(place) or _stores.setdefault(place, Store(*place)), settings
+
+
+def _current_folder() -> str:
+    try:
+        return os.getcwd()
+    except FileNotFoundError:
+        # A folder that was deleted has no settings of its own.
+        return os.sep
 
 
 def _close_connections() -> None:

@@ -193,3 +193,10 @@ assert _core.count_tokens("hello world") == 2
 assert opened == [], opened
 """
     finished(python(script))
+
+
+def test_a_deleted_working_folder_is_no_obstacle(upstream, tmp_path, monkeypatch):
+    (tmp_path / "gone").mkdir()
+    monkeypatch.chdir(tmp_path / "gone")
+    (tmp_path / "gone").rmdir()
+    assert ask(messor.wrap(upstream.openai())).choices

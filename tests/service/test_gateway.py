@@ -293,3 +293,26 @@ def test_a_header_that_is_not_text_does_no_harm(serve):
         headers=[(b"x-title", b"caf\xe9"), (b"x-messor-run", "café".encode())],
     )
     assert response.status_code == 200
+
+
+def test_a_slow_caller_slows_the_provider_and_nobody_else(serve, upstream, rows):
+    url, padding = f"{serve().url}/v1/chat/completions", f": {'x' * (1 << 18)}\n\n"
+    upstream.script.append(Reply([padding] * 400 + chat({"stream": True}).body))
+    with httpx2.stream("POST", url, json=CHAT | {"stream": True}) as slow:
+        chunks = slow.iter_raw()
+        size = len(next(chunks))
+        time.sleep(1.5)
+        assert httpx2.post(url, json=CHAT).status_code == 200
+        assert len(rows()) == 1
+        assert size + sum(map(len, chunks)) > 400 * len(padding)
+    until(lambda: len(rows()) == 2)
+
+
+def test_the_dashboards_figures_come_from_a_shared_store(valkey, serve):
+    one, other = serve(), serve()
+    ask(gpt(one, x_messor_run="job"))
+    messor.Trails(one.url).publish("KeyError: 'build_dir'", "Configure first")
+    spend, calls, trails = (
+        httpx2.get(f"{other.url}/messor/{view}").json() for view in ("spend", "calls?run=job", "trails")
+    )
+    assert (spend["total"]["cost_usd"], calls["count"], trails["count"]) == (0.0018, 1, 1)

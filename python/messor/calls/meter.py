@@ -31,6 +31,17 @@ class Metered(Struct):
     id: str | None = None
     """The id under which the provider keeps the response."""
 
+    @property
+    def rows(self) -> Sequence[Row]:
+        """One for each request that was sent for the call, or the cache's own."""
+        return self.attempts or [self.row]
+
+    @property
+    def cost(self) -> int | None:
+        """Of all its rows. None if one has no price."""
+        costs = [row.cost for row in self.rows if row.cost is not None]
+        return sum(costs) if len(costs) == len(self.rows) else None
+
 
 class Meter:
     """Follows one request from when it is sent until its row is written."""

@@ -47,10 +47,8 @@ class Rerun(Reuse):
             return self._replay(call, name)
 
         def done(metered: Metered) -> None:
-            rows = metered.attempts or [metered.row]
-            costs = [row.cost for row in rows if row.cost is not None]
-            cost = to_usd(sum(costs)) if len(costs) == len(rows) else None
-            tokens = sum(row.usage.prompt + row.usage.output for row in rows)
+            cost = None if metered.cost is None else to_usd(metered.cost)
+            tokens = sum(row.usage.prompt + row.usage.output for row in metered.rows)
             take.note(Use(cost, tokens))
             body = answer.reply.body or metered.body
             if not body or metered.row.status != "ok":

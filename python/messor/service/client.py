@@ -56,6 +56,5 @@ async def _read(response: aiohttp.ClientResponse) -> bytes:
 def _target(url: str) -> tuple[URL, str | None]:
     """aiohttp's own `trust_env` would look the proxy up in a thread on every request."""
     target = URL(url, encoded=True)
-    return target, None if urllib.request.proxy_bypass(
-        target.host or ""
-    ) else urllib.request.getproxies().get(target.scheme)
+    is_direct = urllib.request.proxy_bypass(target.host or "")
+    return target, None if is_direct else urllib.request.getproxies().get(target.scheme)

@@ -43,10 +43,12 @@ class DraftApi:
         if amends and not self._api.trails.get(amends):
             raise Problem(400, "invalid_request", "amends: there is no such trail")
         self._sweep()
-        draft_id, publication = (
-            secrets.token_hex(16),
-            {"author": self._api.callers.agent(exchange), "amends": amends, "trail_id": str(uuid.uuid4())},
-        )
+        draft_id = secrets.token_hex(16)
+        publication = {
+            "author": self._api.callers.agent(exchange),
+            "amends": amends,
+            "trail_id": str(uuid.uuid4()),
+        }
         self._save(
             draft_id, _Draft(trail.json(), publication, time.time() + _LIFETIME_SECONDS, trail.redactions)
         )

@@ -3,7 +3,6 @@
 import asyncio
 import re
 from functools import partial
-from urllib.parse import urlencode
 
 import aiohttp
 
@@ -13,10 +12,8 @@ from messor.calls.pipeline import Pipeline
 from messor.calls.steps import Answer, drive
 from messor.calls.stream import Tap
 from messor.errors import InputError
-from messor.money import to_usd
-from messor.service import keys
-from messor.service.access import CREDENTIAL_HEADERS
 from messor.service.client import FAILURES, Client
+from messor.service.headers import decision, forwarded, receipt, returned
 from messor.service.http import Exchange, Headers, Problem
 from messor.service.runs import Runs
 from messor.service.telemetry import Telemetry
@@ -25,23 +22,6 @@ from messor.service.upstreams import Upstream
 MAX_BODY_BYTES = 128 << 20
 _WATCH_AFTER_SECONDS = 0.05
 _HIT, _MISS = ("x-messor-cache", "hit"), ("x-messor-cache", "miss")
-_HOP_HEADERS = frozenset(
-    (
-        "connection",
-        "keep-alive",
-        "transfer-encoding",
-        "te",
-        "upgrade",
-        "proxy-authorization",
-        "content-length",
-        "content-encoding",
-    )
-)
-_NOT_FORWARDED = _HOP_HEADERS | {"host", "accept-encoding", "expect", "cookie", "origin", "referer"}
-_NOT_RETURNED = _HOP_HEADERS | {"date", "server", "set-cookie", "alt-svc", "access-control-allow-origin"}
-_ACCOUNT_HEADERS = frozenset(
-    (*CREDENTIAL_HEADERS, "openai-organization", "openai-project", "x-goog-user-project")
-)
 _FREE_ENDPOINTS = re.compile(
     r"GET (?:/v1\w*)?/models(?:/[^/:]+)?|POST .*(?:/count_tokens|/input_tokens|:countTokens)"
 )
@@ -64,7 +44,7 @@ class Gateway:
 
     async def serve(self, exchange: Exchange, provider: str) -> None:
         method, upstream = exchange.scope.method, self._upstreams[provider]
-        headers, query, on_our_key = _forwarded(exchange, upstream)
+        headers, query, on_our_key = forwarded(exchange, upstream)
         url = upstream.url(exchange.scope.path, query)
         endpoint = recognise(url) if method == "POST" else None
         if (
@@ -87,8 +67,8 @@ class Gateway:
             answer = await drive(steps, self.client.send, partial(_send_whole, exchange))
             answer.when_metered(partial(self._telemetry.note_call, provider))
             if answer.tap:
-                response, decision = answer.reply.response, _decision(answer.tap.notes)
-                await _stream(exchange, response, [*_returned(response), _MISS, *decision], answer.tap)
+                response, notes = answer.reply.response, decision(answer.tap.notes)
+                await _stream(exchange, response, [*returned(response), _MISS, *notes], answer.tap)
             elif not exchange.status:
                 _send_whole(exchange, answer)
 
@@ -105,28 +85,7 @@ class Gateway:
             response = await self.client.open(method, url, headers, body)
         except FAILURES as error:
             raise _unreachable(error) from None
-        await _stream(exchange, response, _returned(response), None)
-
-
-def _forwarded(exchange: Exchange, upstream: Upstream) -> tuple[list[tuple[bytes, bytes]], str, bool]:
-    """The headers and query for the provider, and whether they carry the service's own key."""
-    kept = [
-        (name, value)
-        for name, value in exchange.scope.headers.items()
-        if name not in _NOT_FORWARDED and not name.startswith("x-messor-")
-    ]
-    query, has_own_key = exchange.scope.query_string, True
-    if exchange.key:
-        kept = [(name, value) for name, value in kept if keys.PREFIX not in value]
-        fields = {name: value for name, value in exchange.query.items() if keys.PREFIX not in value}
-        query = urlencode(fields)
-        has_own_key = any(name in CREDENTIAL_HEADERS for name, _ in kept) or (
-            upstream.name == "gemini" and "key" in fields
-        )
-    headers = [
-        (name.encode(), value.encode()) for name, value in kept if has_own_key or name not in _ACCOUNT_HEADERS
-    ]
-    return headers if has_own_key else [*headers, upstream.own_key()], query, not has_own_key
+        await _stream(exchange, response, returned(response), None)
 
 
 class _Watch:
@@ -162,21 +121,11 @@ def _send_whole(exchange: Exchange, answer: Answer) -> None:
     if reply.error:
         raise _unreachable(reply.error)
     headers = (
-        [*_returned(reply.response), _MISS]
-        if reply.response
-        else [("content-type", reply.content_type), _HIT]
+        [*returned(reply.response), _MISS] if reply.response else [("content-type", reply.content_type), _HIT]
     )
-    if metered := answer.metered:
-        rows = metered.attempts or [metered.row]
-        costs = [row.cost for row in rows if row.cost is not None]
-        saved = sum(row.baseline or 0 for row in rows) - sum(costs)
-        headers += _decision(metered.row.notes)
-        if len(costs) == len(rows):
-            headers += [
-                ("x-messor-cost-usd", f"{to_usd(sum(costs)):.9f}"),
-                ("x-messor-saved-usd", f"{to_usd(saved):.9f}"),
-            ]
-    exchange.send(reply.status, headers, reply.body or b"")
+    exchange.send(
+        reply.status, headers + receipt(answer.metered) if answer.metered else headers, reply.body or b""
+    )
 
 
 async def _stream(
@@ -198,18 +147,6 @@ async def _stream(
         if tap:
             tap.close()
         response.release()
-
-
-def _returned(response: aiohttp.ClientResponse) -> Headers:
-    return [
-        (name, value)
-        for name, value in response.headers.items()
-        if name.lower() not in _NOT_RETURNED and value.isascii()
-    ]
-
-
-def _decision(notes: str) -> Headers:
-    return [("x-messor-decision", notes[:1000].encode("unicode_escape").decode())] if notes else []
 
 
 def _unreachable(error: BaseException) -> Problem:

@@ -45,12 +45,10 @@ class Telemetry(Collector):
         self._tracer = _tracer() if otel else None
 
     def note_call(self, provider: str, metered: Metered) -> None:
-        for row in metered.attempts or [metered.row]:
+        for row in metered.rows:
             usage, tallies = row.usage, self._tallies
-            is_known = (row.model,) in tallies["messor_cost_usd"] or len(
-                tallies["messor_cost_usd"]
-            ) < _MAX_MODELS
-            model = row.model if is_known else "other"
+            known = tallies["messor_cost_usd"]
+            model = row.model if (row.model,) in known or len(known) < _MAX_MODELS else "other"
             tallies["messor_calls"][model, row.status] += 1
             tallies["messor_tokens"][model, "input"] += usage.prompt
             tallies["messor_tokens"][model, "output"] += usage.output
@@ -82,10 +80,9 @@ class Telemetry(Collector):
             yield family
 
     def _span(self, provider: str, row: Row) -> None:
-        usage, operation = (
-            row.usage,
-            "embeddings" if "embed" in row.api else "generate_content" if provider == "gemini" else "chat",
-        )
+        usage, operation = row.usage, "generate_content" if provider == "gemini" else "chat"
+        if "embed" in row.api:
+            operation = "embeddings"
         attributes = {
             "gen_ai.operation.name": operation,
             "gen_ai.provider.name": _OTEL_PROVIDERS[provider],

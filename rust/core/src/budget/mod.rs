@@ -179,8 +179,11 @@ impl Budgets {
 
     /// An account as it stands now.
     pub fn account(&self, name: &str, now: f64) -> Result<Option<Account>> {
-        self.reap(now)?;
-        Account::current(self.journal.get(ACCOUNTS, name)?, now)
+        let read = || Account::current(self.journal.get(ACCOUNTS, name)?, now);
+        match read()? {
+            Some(account) if account.held != Amount::default() && self.reap(now)? => read(),
+            account => Ok(account),
+        }
     }
 
     /// Forgets what an account has spent.
