@@ -5,8 +5,6 @@ Usage: python evals/plans.py DATA/tools/bfcl-live [SPLIT ...]
 Each stream is one shuffle of a split. A miss stores the gold tool, and a hit is right if it gives one.
 """
 
-import gzip
-import json
 import os
 import random
 import sys
@@ -16,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 import messor
+from messor.records import read_records
 
 STREAMS = 10
 
@@ -31,8 +30,7 @@ def stream(plans: messor.Plans, queries: list[dict[str, Any]]) -> Counter[str]:
 
 
 def main(folder: Path, splits: list[str]) -> None:
-    with gzip.open(folder / "queries.jsonl.gz") as lines:
-        queries = list(map(json.loads, lines))
+    queries = list(read_records(str(folder / "queries.jsonl.gz"), dict))
     for split in splits:
         rows = [query for query in queries if split in ("all", query["split"])]
         total = STREAMS * len(rows)

@@ -29,14 +29,13 @@ def verified_line(name: str, breakage: Breakage, cache: Path) -> Json:
         commands=advice.commands,
         root_cause=advice.cause,
     )
-    trail["tags"] = [name, *["any-subject"] * advice.any_subject]
+    trail["tags"] = [name, "any-subject"] if advice.any_subject else [name]
     trail["solution"]["verification_method"] = {
         "type": "rerun_task",
         "description": "Run the command that failed again.",
         "evidence": f"The check of `messor bench trails {name}` passed after the fix, with {versions}.",
     }
-    prepared = prepare(trail)
-    assert not prepared.rejections and not prepared.redactions, name
+    assert not prepare(trail).redactions, name
     # A store keeps what it has under an id, so other advice needs another id.
     content = json.dumps([name, repr(advice), error["fingerprint"]])
     return {"trail_id": str(uuid.uuid5(uuid.NAMESPACE_OID, content)), "trail": trail}

@@ -5,13 +5,13 @@ Usage: python evals/similar.py DATA/pairs
 Pairs are split by a hash of their first text. The rules were written against the tuning half only.
 """
 
-import gzip
 import hashlib
 import json
 import sys
 from pathlib import Path
 
 from messor._core import Request
+from messor.records import read_records
 
 
 def key(text: str) -> bytes:
@@ -21,8 +21,7 @@ def key(text: str) -> bytes:
 
 def main(folder: Path) -> None:
     for path in sorted(folder.glob("*.jsonl.gz")):
-        with gzip.open(path) as lines:
-            pairs = list(map(json.loads, lines))
+        pairs = list(read_records(str(path), dict))
         for parity, half in enumerate(("tuning", "held out")):
             rows = [pair for pair in pairs if hashlib.sha256(pair["a"].encode()).digest()[0] % 2 == parity]
             cells = []

@@ -4,7 +4,6 @@ Each folder under DATA holds `tools.json` and `queries.jsonl.gz`, whose rows hav
 """
 
 import argparse
-import gzip
 import json
 import tempfile
 import time
@@ -13,6 +12,7 @@ from statistics import mean, median
 
 from messor import ToolIndex, ToolSession
 from messor.display import table
+from messor.records import read_records
 
 HEADINGS = ["Set", "Learned", ">@1", ">@5", ">@10", ">Abstains", ">Routed", ">Routed right", ">Median µs"]
 
@@ -42,8 +42,7 @@ def main() -> None:
     parser.add_argument("--embeddings", nargs="?", const=True, default=False, metavar="MODEL")
     options, lines = parser.parse_args(), []
     for registry in sorted(options.data.glob("*/tools.json")):
-        with gzip.open(registry.with_name("queries.jsonl.gz")) as file:
-            rows = list(map(json.loads, file))
+        rows = list(read_records(str(registry.with_name("queries.jsonl.gz")), dict))
         train, test = ([row for row in rows if row["split"] == split] for split in ("train", "test"))
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as home:
             index = ToolIndex(json.loads(registry.read_bytes()), embeddings=options.embeddings, home=home)

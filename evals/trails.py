@@ -5,8 +5,6 @@ Usage: python evals/trails.py DATA/errors
 With `myrmo` installed, this also compares the protocol's key with that package's.
 """
 
-import gzip
-import json
 import os
 import statistics
 import sys
@@ -21,13 +19,13 @@ from typing import Any
 
 import messor
 from messor import _core
+from messor.records import read_records
 
 Row = dict[str, Any]
 
 
 def read(path: Path) -> list[Row]:
-    with gzip.open(path) as lines:
-        return list(map(json.loads, lines))
+    return list(read_records(str(path), Row))
 
 
 def halves(rows: list[Row], field: str) -> dict[str, list[Row]]:

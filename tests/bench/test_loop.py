@@ -92,7 +92,7 @@ def test_a_planner_that_never_answers_stops_the_benchmark(cli, upstream, monkeyp
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
-        (["--runs", 0], "--runs must be"),
+        (["--runs", 0], "--runs"),
         (["--tools", 9], "--tools must be"),
         (["--model", "model-z"], "no known price"),
         (["--base-url", "nowhere"], "needs --model"),

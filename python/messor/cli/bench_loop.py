@@ -5,6 +5,7 @@ from pathlib import Path
 from msgspec import json
 
 from messor.cli.bench import add_report_options, publish
+from messor.cli.options import count
 from messor.cli.parser import Parser, progress
 from messor.errors import InputError
 
@@ -17,7 +18,7 @@ def define(parser: Parser) -> None:
     add("--model", help=f"the planner, or whose prices the scripted one pays (default: {SCRIPTED_MODEL})")
     add("--api-key-env", metavar="NAME", help="the key's variable (default: OPENAI_API_KEY, for OpenAI only)")
     add("--tools", type=int, default=100, help="the size of the registry, from 10 to 100 (default: 100)")
-    add("--runs", type=int, default=3, help="how many times each scenario runs (default: 3)")
+    add("--runs", type=count, default=3, help="how many times each scenario runs (default: 3)")
     add("--seed", type=int, default=0, help="sets the order of scenarios and arms (default: 0)")
     add("--json-out", metavar="FILE", type=Path, help="also write every run as JSON")
     add("--markdown-out", metavar="FILE", type=Path, help="also write the tables as Markdown")

@@ -2,6 +2,7 @@ from argparse import Namespace
 
 from messor.cli import EXIT_NO
 from messor.cli.bench import add_report_options, publish
+from messor.cli.options import count
 from messor.cli.parser import Parser, progress
 from messor.errors import InputError
 
@@ -12,7 +13,7 @@ def define(parser: Parser) -> None:
     add = parser.runs(_trails).add_argument
     add("breakages", nargs="*", metavar="BREAKAGE", help="default: all twelve")
     add("--agent", metavar="CMD", help="a headless agent's shell command (default: try the reference fixes)")
-    add("--runs", type=int, default=3, help="how many followers go with trails, and without (default: 3)")
+    add("--runs", type=count, default=3, help="how many followers go with trails, and without (default: 3)")
     add("--timeout", type=float, default=600, metavar="SECONDS", help="for one agent's run (default: 600)")
     add_report_options(parser)
 
@@ -22,8 +23,6 @@ def _trails(options: Namespace) -> int:
     from messor.bench.trails.breakage import load
     from messor.bench.trails.runner import bench
 
-    if options.runs < 1:
-        raise InputError("--runs must be at least 1")
     if not 0 < options.timeout <= _LONGEST_TIMEOUT:
         raise InputError(f"--timeout must be above 0 and at most {_LONGEST_TIMEOUT}")
     if options.agent is not None and not options.agent.strip():

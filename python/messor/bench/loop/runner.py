@@ -42,8 +42,6 @@ def bench(
 ) -> Result:
     if not len(WORKING_TOOLS) <= tools <= len(TOOLS):
         raise InputError(f"--tools must be from {len(WORKING_TOOLS)} to {len(TOOLS)}, not {tools}")
-    if runs < 1:
-        raise InputError(f"--runs must be 1 or more, not {runs}")
     shuffled, outcomes = random.Random(seed).sample, []
     with ExitStack() as stack:
         arms = [_Arm(name, planner, tools, stack) for name in ARMS]
