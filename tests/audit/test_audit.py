@@ -115,6 +115,10 @@ def test_a_message_logged_several_times_counts_once(audit, logs, ids):
     assert (first["cached_files"], second["cached_files"]) == (0, 2)
 
 
+def test_counts_that_another_tool_wrote_as_decimals_or_text_are_read(audit):
+    assert totals(audit(answer("m", fresh=1200.0, output="30"))) == (1, 1200, 0, 0, 30)
+
+
 def test_a_replay_is_no_new_call_but_another_request_is(audit):
     replay = answer("m", fresh=900, requestId="r2", isSidechain=True)
     own = [answer("m", fresh=50, requestId="r1"), answer("m", fresh=7, requestId="r3")]

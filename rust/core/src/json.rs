@@ -4,6 +4,7 @@
 //! other byte as it was. A decoding parser gives neither the positions nor the speed.
 
 use crate::{Error, Result};
+use std::fmt::Display;
 use std::ops::Range;
 use wide::u8x16;
 
@@ -27,11 +28,14 @@ impl<'a> Cursor<'a> {
     }
 
     /// The next byte that is not white space, or 0 at the end.
+    #[inline]
     pub fn peek(&mut self) -> u8 {
-        while let Some(b' ' | b'\n' | b'\r' | b'\t') = self.bytes.get(self.at) {
-            self.at += 1;
+        loop {
+            match self.bytes.get(self.at).copied().unwrap_or(0) {
+                b' ' | b'\n' | b'\r' | b'\t' => self.at += 1,
+                byte => return byte,
+            }
         }
-        self.bytes.get(self.at).copied().unwrap_or(0)
     }
 
     /// Fails unless only white space is left.
@@ -41,14 +45,19 @@ impl<'a> Cursor<'a> {
     }
 
     /// Passes over one value of any kind.
+    #[inline]
     pub fn value(&mut self) -> Result<Span> {
+        if self.peek() == b'"' { self.string() } else { self.unquoted_value() }
+    }
+
+    fn unquoted_value(&mut self) -> Result<Span> {
         match self.peek() {
-            b'"' => self.string(),
             b'{' => self.object(|cursor, _| cursor.value().map(drop)),
             b'[' => self.array(|cursor| cursor.value().map(drop)),
             b'-' | b'0'..=b'9' | b't' | b'f' | b'n' => {
                 let start = self.at;
-                let is_scalar = |byte: &&u8| byte.is_ascii_alphanumeric() || b"+-.".contains(byte);
+                let is_scalar =
+                    |byte: &&u8| byte.is_ascii_alphanumeric() || matches!(byte, b'+' | b'-' | b'.');
                 self.at += self.bytes[start..].iter().take_while(is_scalar).count();
                 Ok(start..self.at)
             }
@@ -68,9 +77,9 @@ impl<'a> Cursor<'a> {
             if cursor.peek() != b'"' {
                 return Err(cursor.unexpected("a key"));
             }
-            let key = cursor.raw()?;
+            let key = cursor.string()?;
             cursor.expect(b':')?;
-            field(cursor, key)
+            field(cursor, &cursor.bytes[key.start + 1..key.end - 1])
         })
     }
 
@@ -103,22 +112,24 @@ impl<'a> Cursor<'a> {
         Ok(start..self.at)
     }
 
+    #[inline]
     fn string(&mut self) -> Result<Span> {
         let start = self.at;
-        let mut at = start + 1;
+        let mut quote = start;
         loop {
-            at = self.next_likely_end(at).ok_or_else(|| self.unexpected("a closing quote"))?;
-            let backslashes = self.bytes[start..at].iter().rev().take_while(|&&byte| byte == b'\\');
-            at += 1;
-            if backslashes.count() % 2 == 0 {
-                self.at = at;
-                return Ok(start..at);
+            quote = self.next_likely_end(quote + 1).ok_or_else(|| self.unexpected("a closing quote"))?;
+            let is_backslash = |byte: &&u8| **byte == b'\\';
+            let backslashes = || self.bytes[..quote].iter().rev().take_while(is_backslash).count();
+            if self.bytes[quote - 1] != b'\\' || backslashes() % 2 == 0 {
+                self.at = quote + 1;
+                return Ok(start..self.at);
             }
         }
     }
 
     /// The next quote, passing over those behind exactly one backslash. Tool results are JSON
     /// inside JSON, with such a quote every few bytes, so stopping at each would be slow.
+    #[inline]
     fn next_likely_end(&self, mut at: usize) -> Option<usize> {
         let (quote, backslash) = (u8x16::splat(b'"'), u8x16::splat(b'\\'));
         while let Some(window) = at.checked_sub(2).and_then(|from| self.bytes.get(from..at + 16)) {
@@ -133,15 +144,17 @@ impl<'a> Cursor<'a> {
         memchr::memchr(b'"', self.bytes.get(at..)?).map(|offset| at + offset)
     }
 
+    #[inline]
     fn expect(&mut self, byte: u8) -> Result<()> {
         if self.peek() != byte {
-            return Err(self.unexpected(&format!("`{}`", byte as char)));
+            return Err(self.unexpected(format_args!("`{}`", byte as char)));
         }
         self.at += 1;
         Ok(())
     }
 
-    fn unexpected(&self, wanted: &str) -> Error {
+    #[cold]
+    fn unexpected(&self, wanted: impl Display) -> Error {
         Error::Input(format!("JSON needs {wanted} at byte {}", self.at))
     }
 }

@@ -26,7 +26,21 @@ pub fn index(record: &[u8]) -> Result<Vec<Entry<'_>>> {
     cursor.end().map(|()| tape)
 }
 
+#[inline]
 fn push<'a>(
+    cursor: &mut Cursor<'a>,
+    record: &'a [u8],
+    key: &'a [u8],
+    tape: &mut Vec<Entry<'a>>,
+) -> Result<()> {
+    if matches!(cursor.peek(), b'{' | b'[') && !UNREAD.contains(&key) {
+        return push_container(cursor, record, key, tape);
+    }
+    tape.push(Entry { key, json: &record[cursor.value()?], entries: 1 });
+    Ok(())
+}
+
+fn push_container<'a>(
     cursor: &mut Cursor<'a>,
     record: &'a [u8],
     key: &'a [u8],
@@ -35,9 +49,8 @@ fn push<'a>(
     let at = tape.len();
     tape.push(Entry { key, json: b"", entries: 1 });
     let span = match cursor.peek() {
-        b'{' if !UNREAD.contains(&key) => cursor.object(|cursor, key| push(cursor, record, key, tape)),
-        b'[' if !UNREAD.contains(&key) => cursor.array(|cursor| push(cursor, record, b"", tape)),
-        _ => cursor.value(),
+        b'{' => cursor.object(|cursor, key| push(cursor, record, key, tape)),
+        _ => cursor.array(|cursor| push(cursor, record, b"", tape)),
     }?;
     tape[at] = Entry { key, json: &record[span], entries: tape.len() - at };
     Ok(())
@@ -53,8 +66,17 @@ impl<'a> Node<'a> {
         std::iter::from_fn(move || rest.split_off(..rest.first()?.entries).map(Self))
     }
 
+    /// Inlined, a key is a constant and is compared as a few whole words.
+    #[inline(always)]
     pub fn get(self, key: &str) -> Self {
-        self.children().find(|child| child.key() == key.as_bytes()).unwrap_or_default()
+        let mut at = 1;
+        while let Some(child) = self.0.get(at) {
+            if child.key == key.as_bytes() {
+                return Self(&self.0[at..at + child.entries]);
+            }
+            at += child.entries;
+        }
+        Self::default()
     }
 
     pub fn or(self, other: Self) -> Self {
@@ -86,6 +108,7 @@ impl<'a> Node<'a> {
     }
 
     /// A string's bytes, with its escapes as they are.
+    #[inline]
     pub fn raw(self) -> &'a [u8] {
         if self.is_string() { &self.json()[1..self.json().len() - 1] } else { b"" }
     }
@@ -95,10 +118,13 @@ impl<'a> Node<'a> {
         decoded.map_or_else(|| String::from_utf8_lossy(self.raw()), Cow::Owned)
     }
 
-    /// A whole number of tokens. The limit keeps any sum of them from overflowing.
+    /// A number of tokens, which another tool may have written as `1200.0` or `"1200"`.
+    ///
+    /// The limit keeps any sum of them from overflowing.
     pub fn count(self) -> i64 {
-        let count = str::from_utf8(self.json()).ok().and_then(|digits| digits.parse::<i64>().ok());
-        count.filter(|count| (0..1 << 40).contains(count)).unwrap_or(0)
+        let digits = if self.is_string() { self.raw() } else { self.json() };
+        let count = str::from_utf8(digits).ok().and_then(|digits| digits.parse::<f64>().ok());
+        count.map(|count| count as i64).filter(|count| (0..1 << 40).contains(count)).unwrap_or(0)
     }
 
     /// Seconds since the epoch.
