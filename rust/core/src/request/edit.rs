@@ -7,22 +7,24 @@ use crate::json::Span;
 pub struct Edits<'a> {
     request: &'a Request,
     splices: Vec<(Span, Vec<u8>)>,
+    has_fields: bool,
 }
 
 impl<'a> Edits<'a> {
     /// Starts with no changes.
     pub fn new(request: &'a Request) -> Self {
-        Self { request, splices: Vec::new() }
+        Self { request, splices: Vec::new(), has_fields: !request.fields.is_empty() }
     }
 
-    /// Sets a top-level field to a raw JSON value.
+    /// Sets a top-level field to a raw JSON value. Nothing inside its old value may be edited too.
     pub fn set_field(&mut self, name: &str, value: &[u8]) {
-        let fields = &self.request.fields;
-        match (fields.iter().find(|field| field.name == name), fields.last()) {
-            (Some(field), _) => self.splices.push((field.value.clone(), value.to_vec())),
-            (None, Some(last)) => self.insert(last.value.end, &[b",\"", name.as_bytes(), b"\":", value]),
-            (None, None) => {}
+        let Request { body, fields, .. } = self.request;
+        if let Some(field) = fields.iter().find(|field| field.name == name) {
+            return self.splices.push((field.value.clone(), value.to_vec()));
         }
+        let end = fields.last().map_or(body.trim_ascii_end().len() - 1, |last| last.value.end);
+        let opening: &[u8] = if std::mem::replace(&mut self.has_fields, true) { b",\"" } else { b"\"" };
+        self.insert(end, &[opening, name.as_bytes(), b"\":", value]);
     }
 
     /// Adds a `"key":value` member to a block. A bare string becomes a block of `text_type`.

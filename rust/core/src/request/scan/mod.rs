@@ -1,5 +1,7 @@
 //! The one pass over a request body.
 
+mod part;
+
 use super::{Block, Field, Kind, Lifetime, Request, Section, Traits};
 use crate::json::{Cursor, Span};
 use crate::{Error, Result};
@@ -101,21 +103,25 @@ impl<'a> Scanner<'a> {
     }
 
     fn content(&mut self, cursor: &mut Cursor<'a>, section: Section, item: usize) -> Result<Span> {
-        let is_list = cursor.peek() == b'[';
-        let mut push = |cursor: &mut Cursor<'a>| {
-            let (block, _) = self.part(cursor, section, item)?;
-            let span = block.span.clone();
-            self.blocks.push(block);
-            Ok(span)
-        };
-        if is_list { cursor.array(|cursor| push(cursor).map(drop)) } else { push(cursor) }
+        if cursor.peek() == b'[' {
+            return cursor.array(|cursor| {
+                let (block, _) = self.part(cursor, section, item)?;
+                self.blocks.push(block);
+                Ok(())
+            });
+        }
+        // A marker turns a bare string into a list of one block, so only a string that is no list's item takes one.
+        let (block, _) = self.part(cursor, section, item)?;
+        let span = block.span.clone();
+        self.blocks.push(Block { markable: span.len() > "\"\"".len(), ..block });
+        Ok(span)
     }
 
     fn message(&mut self, cursor: &mut Cursor<'a>, section: Section, item: usize) -> Result<Span> {
         let first = self.blocks.len();
         if cursor.peek() != b'{' {
             let (block, _) = self.part(cursor, section, item)?;
-            self.blocks.push(Block { markable: false, ..block });
+            self.blocks.push(block);
             return Ok(self.blocks[first].span.clone());
         }
         let (mut role, mut kind): (&[u8], &[u8]) = (b"", b"");
@@ -173,105 +179,6 @@ impl<'a> Scanner<'a> {
         }
         Ok(span)
     }
-
-    /// A bare string hashes like the text block that it stands for, as it does at the provider.
-    fn part(&mut self, cursor: &mut Cursor<'a>, section: Section, item: usize) -> Result<(Block, Seen<'a>)> {
-        let mut part = block(section, item, 0..0);
-        let mut seen = Seen::default();
-        if cursor.peek() != b'{' {
-            part.span = cursor.value()?;
-            let raw = &self.body[part.span.clone()];
-            (part.hash, part.bytes, part.markable) = (fold(0, b"text", raw), raw.len(), false);
-            if raw[0] == b'"' {
-                (part.kind, part.text, part.markable) = (Kind::Text, Some(part.span.clone()), raw.len() > 2);
-            }
-            return Ok((part, seen));
-        }
-        part.span = cursor.object(|cursor, key| self.part_field(cursor, key, &mut part, &mut seen))?;
-        if part.kind == Kind::Other {
-            part.kind = kind_of(seen.kind);
-        }
-        if part.kind == Kind::Other && part.text.is_some() {
-            part.kind = Kind::Text;
-        }
-        let is_empty_text = part.kind == Kind::Text && part.text.as_ref().is_none_or(|text| text.len() <= 2);
-        part.markable &= part.kind != Kind::Thinking && !is_empty_text && part.span.len() > 2;
-        self.note_media(&mut part, &seen)?;
-        Ok((part, seen))
-    }
-
-    fn part_field(
-        &mut self,
-        cursor: &mut Cursor<'a>,
-        key: &'a [u8],
-        part: &mut Block,
-        seen: &mut Seen<'a>,
-    ) -> Result<()> {
-        if key == b"content" && cursor.peek() == b'[' {
-            let nested = cursor.array(|cursor| {
-                let (inner, _) = self.part(cursor, part.section, part.item)?;
-                part.hash = fold(0, &part.hash.to_le_bytes(), &inner.hash.to_le_bytes());
-                (part.bytes, part.marker) = (part.bytes + inner.bytes, part.marker.max(inner.marker));
-                Ok(())
-            });
-            return nested.map(drop);
-        }
-        let span = cursor.value()?;
-        let raw = &self.body[span.clone()];
-        match key {
-            b"type" => {
-                seen.kind = raw.strip_prefix(b"\"").map_or(raw, |name| &name[..name.len() - 1]);
-                return Ok(());
-            }
-            b"cache_control" | b"prompt_cache_breakpoint" => {
-                let marker = marker_lifetime(raw);
-                self.traits.markers += usize::from(marker.is_some());
-                (part.marker, part.markable) = (part.marker.max(marker), marker.is_some());
-                return Ok(());
-            }
-            b"text" | b"content" if raw[0] == b'"' => part.text = Some(span),
-            b"defer_loading" => seen.is_deferred = raw == b"true",
-            b"thought" if raw == b"true" => part.kind = Kind::Thinking,
-            b"functionCall" | b"function_call" => part.kind = Kind::ToolCall,
-            b"functionResponse" | b"function_response" => part.kind = Kind::ToolResult,
-            b"name" | b"function" | b"functionDeclarations" | b"function_declarations" => {
-                seen.declares_function = true
-            }
-            b"inlineData" | b"inline_data" | b"fileData" | b"file_data" if raw[0] == b'{' => {
-                seen.kind = if memchr::memmem::find(raw, b"\"image/").is_some() { b"image" } else { b"file" };
-            }
-            _ => {}
-        }
-        (part.hash, part.bytes) = (fold(part.hash, key, raw), part.bytes + raw.len());
-        Ok(())
-    }
-
-    fn note_media(&mut self, part: &mut Block, seen: &Seen) -> Result<()> {
-        // An image weighs on the prompt like this much text, however large its encoding is.
-        const IMAGE_AS_BYTES: usize = 4000;
-        match seen.kind {
-            _ if part.section == Section::Tools => return Ok(()),
-            b"image" | b"image_url" | b"input_image" => {
-                self.traits.images += 1;
-                part.bytes = IMAGE_AS_BYTES;
-            }
-            b"document" | b"file" | b"input_file" | b"input_audio" | b"video_url" | b"container_upload" => {
-                self.traits.files += 1
-            }
-            _ => return Ok(()),
-        }
-        self.traits.media.retain(|inner| inner.start < part.span.start);
-        self.traits.media.push(part.span.clone());
-        self.traits.refers_outside |= refers_outside(&mut Cursor::new(self.body, part.span.start))?;
-        Ok(())
-    }
-}
-
-#[derive(Default)]
-struct Seen<'a> {
-    kind: &'a [u8],
-    declares_function: bool,
-    is_deferred: bool,
 }
 
 fn block(section: Section, item: usize, span: Span) -> Block {
@@ -309,19 +216,4 @@ fn fold(hash: u64, key: &[u8], raw: &[u8]) -> u64 {
 fn marker_lifetime(raw: &[u8]) -> Option<Lifetime> {
     let is_long = memchr::memmem::find(raw, b"h\"").is_some();
     (raw[0] == b'{').then_some(if is_long { Lifetime::Long } else { Lifetime::Short })
-}
-
-fn refers_outside(cursor: &mut Cursor) -> Result<bool> {
-    let mut outside = false;
-    cursor.object(|cursor, key| {
-        outside |= match (key, cursor.peek()) {
-            (_, b'{') => refers_outside(cursor)?,
-            (b"url" | b"image_url" | b"file_url" | b"file_id" | b"fileUri" | b"file_uri", b'"') => {
-                !cursor.raw()?.starts_with(b"data:")
-            }
-            _ => cursor.value().map(|_| false)?,
-        };
-        Ok(())
-    })?;
-    Ok(outside)
 }
