@@ -96,6 +96,7 @@ def test_reports_keep_names_as_text(upstream, cli):
     ("text", "complaint"),
     [
         ("cache = 'auto'\ncahce = 1", "messor.toml, line 2: unknown field `cahce`"),
+        ('"a\\u001b[2J" = 1', "messor.toml, line 1: unknown field `a?[2J`"),
         ("[models.a]\n\ninput_usd = -1", "line 3: -1 is not a number"),
         ("[models.a]\ninput_usd = '2'", "line 2: invalid type"),
         ("cache = ", "line 1"),

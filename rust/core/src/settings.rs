@@ -194,7 +194,7 @@ fn read<T: de::DeserializeOwned>(path: &Path) -> Result<Option<T>> {
     }
     let wrong = |at: usize, cause: &str| {
         let line = memchr::memchr_iter(b'\n', &bytes[..at]).count() + 1;
-        Error::Input(format!("{}, line {line}: {cause}", path.display()))
+        Error::Input(format!("{}, line {line}: {}", path.display(), cause.replace(char::is_control, "?")))
     };
     let text = str::from_utf8(&bytes).map_err(|error| wrong(error.valid_up_to(), "it is not UTF-8 text"))?;
     toml::from_str(text).map(Some).map_err(|error| {
