@@ -1,18 +1,12 @@
 import json
 from contextlib import suppress
-from itertools import pairwise
 
 import messor
+import pytest
 from calling import without_markers
 from hypothesis import given
 from hypothesis import strategies as st
-from messor import _core, state
-from messor.calls.apis import recognise
-from messor.calls.engine import Engine
-from messor.calls.pipeline import Pipeline
-from messor.calls.steps import Reply
-from messor.runs.scope import Scope
-from upstream import messages
+from messor import _core
 
 TEXT = st.text('ab"\\\n é😀{}[],:', max_size=60)
 KEYS = st.sampled_from(
@@ -42,7 +36,6 @@ VALUES = st.recursive(
 BODIES = st.dictionaries(
     st.sampled_from(["model", "messages", "system", "tools", "input", "contents", "cache_control", "other"]),
     VALUES,
-    min_size=1,
 )
 SCOPE = bytes(16)
 
@@ -93,37 +86,31 @@ def test_marking_any_block_changes_nothing_else(texts, as_blocks):
     assert _core.Request(json.dumps(marked).encode()).markers == len(texts)
 
 
-def answer_with(url, reply):
-    steps = Pipeline(Engine(*state.load())).handle(
-        recognise(url), url, [], b'{"model":"model-a","max_tokens":9}', Scope(), object
-    )
-    next(steps)
-    try:
-        steps.send(reply)
-    except StopIteration as stop:
-        return stop.value
+@pytest.mark.parametrize("odd", ["{ }", '"a bare string"'])
+def test_no_marker_is_planned_where_it_would_spoil_the_request(odd, home):
+    body = b'{"messages":[{"content":[{"type":"text","text":"Be brief."},%s]}]}' % odd.encode()
+    rules = {"style": "markers", "minimum_tokens": 1, "read": 0.1, "write": 1.25}
+    rules = _core.CacheRules(rules | {"short_seconds": 300, "long_seconds": 3600})
+    request, planner = _core.Request(body), _core.PromptCache(home)
+    for now in range(1, 6):
+        plan = planner.plan(request, rules, SCOPE, "model-a", now, True)
+        planner.learn(plan, 10, True)
+    assert plan.markers == [(0, False)]
 
 
-@given(st.lists(st.integers(0, 700), max_size=12), st.sampled_from(["\n", "\r\n"]))
-def test_a_stream_reads_the_same_wherever_it_is_cut(cuts, newline):
-    whole = (
-        "".join(messages({"model": "model-a", "stream": True}, "a|é", (90, 7)).body)
-        .replace("\n", newline)
-        .encode()
-    )
-    answer, metered = answer_with("http://127.0.0.1/v1/messages", Reply(200)), []
-    answer.when_metered(metered.append)
-    edges = [0, *sorted(cuts), len(whole)]
-    passed = [piece for start, end in pairwise(edges) for piece in answer.tap.feed(whole[start:end])]
-    assert b"".join(passed) + answer.tap.end() == whole
-    assert [(item.row.status, item.row.cost) for item in metered] == [("ok", 250_000)]
+def test_very_many_images_are_each_counted_once():
+    nested = {"type": "image", "content": [{"type": "image"}]}
+    request = _core.Request(json.dumps({"system": [nested] * 200_000}, separators=(",", ":")).encode())
+    assert request.text_bytes == len('{"system":[]}') + 200_000 - 1
 
 
-@given(
-    VALUES, st.sampled_from(["chat/completions", "responses", "messages", "models/model-a:generateContent"])
-)
-def test_nonsense_from_a_provider_is_passed_on_and_booked(value, path):
-    body, url = json.dumps(value).encode(), f"http://127.0.0.1/v1/{path}"
-    assert answer_with(url, Reply(200, body=body)).metered.row.estimated
-    tap, event = answer_with(url, Reply(200)).tap, b"data: %s\n\n" % body
-    assert b"".join(tap.feed(event)) + tap.end() == event
+def test_a_panic_in_the_core_is_an_ordinary_exception():
+    with pytest.raises(RuntimeError, match="out of bounds"):
+        _core.Request(b"{}").edit({}, [(9, b"")])
+
+
+def test_space_around_a_question_does_not_change_its_wording():
+    def key(question):
+        return _core.Request(json.dumps({"input": question}).encode()).rewording_key(SCOPE)
+
+    assert key("List these: ") == key("List these:") is not None

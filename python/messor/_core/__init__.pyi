@@ -5,6 +5,7 @@ Money is in nanos, and times are seconds since the epoch.
 
 from messor._core.audit import *
 from messor._core.code import *
+from messor._core.events import *
 from messor._core.hooks import *
 from messor._core.plans import *
 from messor._core.prompt_cache import *

@@ -2,21 +2,18 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 from weakref import WeakSet
 
 from msgspec import DecodeError
 
+from messor._core import EventSplitter
 from messor.cache.responses import MAX_ANSWER_BYTES
 
 if TYPE_CHECKING:
     from messor.calls.meter import Meter, Metered
 
-MAX_EVENT_BYTES = 64 << 20
-_EVENT_END = re.compile(rb"\n\r?\n")
-_DATA = re.compile(rb"^data: ?([^\r\n]*)", re.MULTILINE)
 _open: WeakSet[Tap] = WeakSet()
 
 
@@ -33,23 +30,17 @@ class Tap:
         self.actions: list[Callable[[Metered], None]] = []
         self._meter: Meter | None = meter
         self._strips_usage = strips_usage
-        self._partial = bytearray()
+        self._splitter = EventSplitter()
         self._kept = bytearray() if meter.call.keeps_answer else None
         self._handed_all = False
         _open.add(self)
 
     def feed(self, chunk: bytes) -> Iterator[bytes]:
         """Gives the events that `chunk` completes."""
-        searched = max(len(self._partial) - 2, 0)
-        self._partial += chunk
-        events, start = [], 0
-        for boundary in _EVENT_END.finditer(self._partial, searched):
-            event, start = bytes(self._partial[start : boundary.end()]), boundary.end()
-            if not (self._read(event) and self._strips_usage):
+        events = []
+        for event, data in self._splitter.feed(chunk):
+            if not (self._read(data) and self._strips_usage):
                 events.append(event)
-        del self._partial[:start]
-        if len(self._partial) > MAX_EVENT_BYTES:
-            events.append(self._take_partial())
         if events:
             self._keep(events)
             # The last event goes alone, to tell a caller who read to the end from one who left.
@@ -61,8 +52,8 @@ class Tap:
 
     def end(self) -> bytes:
         """Gives what was left when the provider ended the stream."""
-        rest = self._take_partial()
-        self._read(rest)
+        rest, data = self._splitter.take_rest()
+        self._read(data)
         self._keep([rest])
         self.close()
         return rest
@@ -77,8 +68,8 @@ class Tap:
 
     __del__ = close
 
-    def _read(self, event: bytes) -> bool:
-        data = b"\n".join(_DATA.findall(event)).strip()
+    def _read(self, data: bytes) -> bool:
+        """True if the event holds nothing but usage."""
         if not data or not self._meter:
             return False
         try:
@@ -92,7 +83,3 @@ class Tap:
             self._kept += b"".join(events)
             if len(self._kept) > MAX_ANSWER_BYTES:
                 self._kept = None
-
-    def _take_partial(self) -> bytes:
-        partial, self._partial = bytes(self._partial), bytearray()
-        return partial

@@ -1,8 +1,9 @@
 //! Everything that differs between operating systems.
 
-use std::fs::{DirBuilder, File, OpenOptions};
+use std::fs::{DirBuilder, File, Metadata, OpenOptions};
 use std::io;
 use std::path::Path;
+use std::time::Duration;
 
 /// Creates a folder, and its parents, that only its owner can enter.
 pub fn create_private_dir(path: &Path) -> io::Result<()> {
@@ -19,6 +20,27 @@ pub fn open_private(path: &Path) -> io::Result<File> {
     #[cfg(unix)]
     std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
     options.read(true).write(true).create(true).truncate(false).open(path)
+}
+
+/// Opens a file for reading. It fails on a link, and does not wait on a pipe.
+pub fn open_plain(path: &Path) -> io::Result<File> {
+    let mut options = OpenOptions::new();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::custom_flags(&mut options, libc::O_NOFOLLOW | libc::O_NONBLOCK);
+    options.read(true).open(path)
+}
+
+/// When a file's status last changed, since the epoch, and its inode.
+#[cfg(unix)]
+pub fn change_time_and_inode(metadata: &Metadata) -> Option<(Duration, u64)> {
+    use std::os::unix::fs::MetadataExt;
+    Some((Duration::new(metadata.ctime().max(0) as u64, metadata.ctime_nsec() as u32), metadata.ino()))
+}
+
+/// Windows tells neither without opening the file.
+#[cfg(windows)]
+pub fn change_time_and_inode(_metadata: &Metadata) -> Option<(Duration, u64)> {
+    None
 }
 
 /// Reads at an offset, and returns how many bytes there were.

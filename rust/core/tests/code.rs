@@ -48,6 +48,14 @@ impl Project {
 }
 
 #[test]
+fn a_generator_method_is_no_comment_on_the_next_one() {
+    let methods: String = (0..5000).map(|n| format!("  * item{n}() {{}}\n")).collect();
+    let project = Project::new(&[("cart.js", &format!("class Cart {{\n{methods}}}\n"))]);
+    let text = project.open().symbol("item4999", 500, &mut |_, _| {}).unwrap().text;
+    assert!(text.contains("cart.js:5001") && !text.contains("item4998"), "{text}");
+}
+
+#[test]
 fn every_answer_fits_its_budget() {
     let big: String = (0..400).map(|n| format!("def helper_{n}(first, second):\n    return {n}\n")).collect();
     let project = Project::new(&[("big.py", &big)]);

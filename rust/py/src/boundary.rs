@@ -2,6 +2,8 @@
 
 use messor_core::store::fork;
 use messor_core::{Error, Result};
+use pyo3::exceptions::PyRuntimeError;
+use pyo3::panic::PanicException;
 use pyo3::prelude::*;
 use serde::{Serialize, de::DeserializeOwned};
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -19,9 +21,16 @@ pub fn raised(error: Error) -> PyErr {
     }
 }
 
+/// PyO3 raises a panic as a `BaseException`, which passes a caller's handlers and ends the program.
+///
+/// Giving its class another base covers every binding, and the conversion of their arguments too.
+pub fn make_panics_ordinary(py: Python) -> PyResult<()> {
+    py.get_type::<PanicException>().setattr("__bases__", (py.get_type::<PyRuntimeError>(),))
+}
+
 /// Runs `work` without the GIL, and with `fork()` held off.
 ///
-/// A panic becomes an ordinary error: PyO3's own is a `BaseException`, which would end the program.
+/// A panic becomes a store's error, which lets the call go out without the feature that failed.
 pub fn detached<T: Send>(py: Python, work: impl FnOnce() -> Result<T> + Send) -> PyResult<T> {
     let outcome = py.detach(|| {
         let _gate = fork::gate();

@@ -1,10 +1,11 @@
 //! The `messor._core` extension. It converts arguments and errors, and holds no logic.
 //!
-//! `python/messor/_core.pyi` describes what it exports.
+//! The stubs in `python/messor/_core` describe what it exports.
 
 mod audit;
 mod boundary;
 mod code;
+mod events;
 mod hooks;
 mod plans;
 mod prompt_cache;
@@ -21,6 +22,8 @@ mod _core {
     use crate::audit::{AgentLogs, logged_tool_uses};
     #[pymodule_export]
     use crate::code::Repository;
+    #[pymodule_export]
+    use crate::events::EventSplitter;
     #[pymodule_export]
     use crate::hooks::{digest, from_json, repeat_streak, to_json};
     #[pymodule_export]
@@ -41,6 +44,11 @@ mod _core {
     use crate::trails::{
         PreparedTrail, TrailStore, assess_commands, find_error, fingerprint, protocol_key, redact,
     };
+
+    #[pymodule_init]
+    fn init(module: &pyo3::Bound<pyo3::types::PyModule>) -> pyo3::PyResult<()> {
+        crate::boundary::make_panics_ordinary(module.py())
+    }
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

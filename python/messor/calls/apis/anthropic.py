@@ -87,6 +87,7 @@ class _Event(Struct):
 
 _decode_options = json.Decoder(_Options, strict=False).decode
 _decode_event = json.Decoder(_Event, strict=False).decode
+_decode_stop_reason = json.Decoder(str | None).decode
 _NOTHING = Usage()
 
 
@@ -120,9 +121,10 @@ class Messages(Api):
         if event.type == "message_stop":
             reading.is_final = True
         elif event.type == "message_delta" and event.delta:
-            reading.finished = json.decode(event.delta.get("stop_reason", b"null")) in _FINISHED
+            reading.finished = _decode_stop_reason(event.delta.get("stop_reason", b"null")) in _FINISHED
         elif event.delta:
-            reading.output_chars += sum(len(piece) for name, piece in event.delta.items() if name != "type")
+            event.delta.pop("type", None)
+            reading.output_chars += sum(map(len, event.delta.values()))
         return False
 
     def output_limit_fields(self, request: Request, tokens: int, provider: str) -> Fields:

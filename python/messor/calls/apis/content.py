@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from typing import Any
 
-from msgspec import DecodeError, json
+from msgspec import json
 
 from messor._core import Request
 from messor.calls.apis.base import Api
@@ -11,7 +11,7 @@ from messor.routing.cascade import Draft, Expected, decoded
 from messor.tools.schemas import declarations
 
 Json = dict[str, Any]
-_MALFORMED = (DecodeError, RecursionError, AttributeError, KeyError, IndexError, TypeError)
+_MALFORMED = (ValueError, OverflowError, RecursionError, AttributeError, LookupError, TypeError)
 
 
 class Content(ABC):
@@ -39,9 +39,8 @@ class Content(ABC):
 
     def retarget(self, request: Request, url: str, model: str, base_url: str | None) -> tuple[str, bytes]:
         """The URL and body of the same request to another model."""
-        return base_url.rstrip("/") + self.path if base_url else url, request.edit(
-            {"model": json.encode(model)}
-        )
+        target = base_url.rstrip("/") + self.path if base_url else url
+        return target, request.edit({"model": json.encode(model)})
 
     def key_header(self, key: str) -> tuple[bytes, bytes]:
         return b"authorization", f"Bearer {key}".encode()
@@ -116,10 +115,9 @@ class _Gemini(Content):
         start, _, rest = url.rpartition("/models/")
         method = rest.partition(":")[2]
         if base_url:
-            start, method = (
-                f"{base_url.rstrip('/')}/{start.split('/')[3]}",
-                method.partition("?")[0] + "?alt=sse" * ("alt=sse" in method),
-            )
+            version = start.split("/")[3]
+            start = f"{base_url.rstrip('/')}/{version}"
+            method = method.partition("?")[0] + ("?alt=sse" if "alt=sse" in method else "")
         return f"{start}/models/{model}:{method}", request.edit({})
 
     def key_header(self, key: str) -> tuple[bytes, bytes]:
@@ -138,9 +136,8 @@ class _Gemini(Content):
     def _asked(self, options: Json) -> tuple[Json | None, bool]:
         config = options.get("generationConfig") or {}
         schema = config.get("responseJsonSchema") or config.get("responseSchema") or {}
-        return schema if config.get("responseMimeType") == "application/json" else None, bool(
-            config.get("responseLogprobs")
-        )
+        is_json = config.get("responseMimeType") == "application/json"
+        return schema if is_json else None, bool(config.get("responseLogprobs"))
 
 
 _CONTENTS = {

@@ -27,6 +27,24 @@ class _Usage(Struct, rename="camel"):
     service_tier: str | None = None
     traffic_type: str = ""
 
+    def counted(self, searches: int) -> Usage:
+        prompt, thoughts = self.prompt_token_count or 0, self.thoughts_token_count or 0
+        read = min(self.cached_content_token_count or 0, prompt)
+        plain = prompt - read + (self.tool_use_prompt_token_count or 0)
+        audio_in = _count(self.prompt_tokens_details, "AUDIO") - _count(self.cache_tokens_details, "AUDIO")
+        shown = self.candidates_token_count or 0
+        audio_out = min(_count(self.candidates_tokens_details, "AUDIO"), shown)
+        return Usage(
+            input=plain,
+            cache_read=read,
+            output=shown + thoughts,
+            reasoning=thoughts,
+            audio_input=max(0, min(audio_in, plain)),
+            audio_output=audio_out,
+            image_output=min(_count(self.candidates_tokens_details, "IMAGE"), shown - audio_out),
+            searches=searches,
+        )
+
 
 class _Grounding(Struct, rename="camel"):
     web_search_queries: tuple[str, ...] = ()
@@ -121,9 +139,10 @@ def _read(response: _Response, reading: Reading) -> None:
     searches = reading.usage.searches if reading.usage else 0
     for candidate in response.candidates:
         reading.output_chars += len(candidate.content)
-        (reading.open_choices.discard if candidate.finish_reason == "STOP" else reading.open_choices.add)(
-            candidate.index
-        )
+        if candidate.finish_reason == "STOP":
+            reading.open_choices.discard(candidate.index)
+        else:
+            reading.open_choices.add(candidate.index)
         reading.finished, reading.is_final = not reading.open_choices, bool(candidate.finish_reason)
         if candidate.grounding_metadata and (queries := candidate.grounding_metadata.web_search_queries):
             # Before Gemini 3, a grounded prompt is billed once however many searches it took.
@@ -133,22 +152,7 @@ def _read(response: _Response, reading: Reading) -> None:
         return
     reading.is_final |= not response.candidates
     reading.tier = _VERTEX_TIERS.get(usage.traffic_type, usage.service_tier)
-    read, thoughts = (
-        min(usage.cached_content_token_count or 0, usage.prompt_token_count),
-        usage.thoughts_token_count or 0,
-    )
-    plain = usage.prompt_token_count - read + (usage.tool_use_prompt_token_count or 0)
-    audio = _count(usage.prompt_tokens_details, "AUDIO") - _count(usage.cache_tokens_details, "AUDIO")
-    reading.usage = Usage(
-        input=plain,
-        cache_read=read,
-        output=(usage.candidates_token_count or 0) + thoughts,
-        reasoning=thoughts,
-        audio_input=max(0, min(audio, plain)),
-        audio_output=_count(usage.candidates_tokens_details, "AUDIO"),
-        image_output=_count(usage.candidates_tokens_details, "IMAGE"),
-        searches=searches,
-    )
+    reading.usage = usage.counted(searches)
 
 
 def _count(details: tuple[_Modality, ...], modality: str) -> int:

@@ -7,6 +7,7 @@ from messor.calls.apis.base import Api, Count, Fields, ModelName, Options, Readi
 from messor.calls.apis.openai_usage import OpenAIUsage
 
 _FINISHED = {"stop", "tool_calls", "function_call"}
+_NO_DELTA: dict[str, Raw] = {}
 _SEARCHES = ("-search-preview", "-search-api", ":online")
 
 
@@ -84,15 +85,17 @@ class Chat(Api):
             return False
         chunk = _decode_response(data)
         reading.model, reading.tier = chunk.model or reading.model, chunk.service_tier or reading.tier
-        reading.failed |= bool(chunk.error)
+        if chunk.error:
+            reading.failed = True
         for choice in chunk.choices or ():
-            if choice.delta:
-                reading.output_chars += sum(len(piece) - 2 for piece in choice.delta.values())
+            for piece in (choice.delta or _NO_DELTA).values():
+                reading.output_chars += len(piece) - len('""')
             if choice.finish_reason in _FINISHED:
                 reading.open_choices.discard(choice.index or 0)
+                reading.finished = not reading.open_choices
             elif choice.finish_reason or not chunk.usage:
                 reading.open_choices.add(choice.index or 0)
-            reading.finished = not reading.open_choices and (reading.finished or bool(choice.finish_reason))
+                reading.finished = False
         if usage := chunk.usage or (chunk.x_groq and chunk.x_groq.usage):
             usage.read_into(reading)
         return chunk.usage is not None and not chunk.choices and not chunk.error

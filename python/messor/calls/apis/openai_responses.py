@@ -124,9 +124,8 @@ class Responses(Api):
         return {"max_output_tokens": b"%d" % tokens}
 
     def count_request(self, request: Request, url: str) -> tuple[str, bytes]:
-        return with_path_suffix(
-            url.replace("/responses/compact", "/responses"), "/input_tokens"
-        ), only_fields(request, _COUNTED)
+        count_url = with_path_suffix(url.replace("/responses/compact", "/responses"), "/input_tokens")
+        return count_url, only_fields(request, _COUNTED)
 
 
 def _read(response: _Response, reading: Reading) -> None:

@@ -2,7 +2,7 @@
 
 use super::digest::Digest;
 use super::reader;
-use crate::code::disk::{Stamp, Stamper};
+use crate::stamp::{Stamp, Stamper};
 use crate::{columns, platform};
 use std::fs::{self, File};
 use std::io::{BufWriter, Write};

@@ -21,8 +21,7 @@ mod waste;
 pub use reader::ToolUse;
 pub use summary::{Summary, Tariff};
 
-use crate::code::parallel;
-use crate::{Error, Result};
+use crate::{Error, Result, parallel};
 use cache::Cache;
 use digest::Thread;
 use reader::Reader;

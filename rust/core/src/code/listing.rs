@@ -7,10 +7,10 @@ use ignore::{DirEntry, WalkBuilder};
 use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 
-use super::disk::{Stamp, Stamper};
 use super::graph::FileId;
 use super::paths::{ancestors, parent, split};
 use super::skip::{self, MAX_FOLDER_DEPTH, Skip};
+use crate::stamp::{Stamp, Stamper};
 
 pub const IGNORE_FILES: [&str; 2] = [".gitignore", ".ignore"];
 

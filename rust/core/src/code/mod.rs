@@ -8,7 +8,7 @@
 
 mod analysis;
 mod clues;
-pub(crate) mod disk;
+mod disk;
 mod evidence;
 mod graph;
 mod index_file;
@@ -17,7 +17,6 @@ mod listing;
 mod map;
 mod outline;
 mod page;
-pub(crate) mod parallel;
 mod parse;
 mod paths;
 mod quote;

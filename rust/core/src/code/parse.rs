@@ -37,6 +37,7 @@ pub fn outline(parser: &mut Parser, language: Language, source: &str) -> Result<
         ancestors: Vec::new(),
         open: Vec::new(),
         named_at: usize::MAX,
+        imported: None,
     };
     let mut cursor = tree.walk();
     loop {
@@ -70,6 +71,8 @@ struct Reader<'a, 'tree> {
     open: Vec<usize>,
     /// Where the latest defined or called name starts, so that it is not also taken for a reference.
     named_at: usize,
+    /// The latest node that was read as an import. A list of `require` calls is read once for all of them.
+    imported: Option<usize>,
 }
 
 impl<'a> Reader<'a, '_> {
@@ -146,12 +149,13 @@ impl<'a> Reader<'a, '_> {
             (_, "") => container.map_or("", |part| &part.name),
             (_, qualifier) => qualifier,
         };
+        let earlier = self.outline.parts.last().map(|part| part.signature.start);
         let part = Part {
             kind,
             name: name.text.to_owned(),
             owner: owner.to_owned(),
             parent: self.open.last().copied(),
-            span: syntax::extent(node, &self.ancestors, self.source, self.language),
+            span: syntax::extent(node, &self.ancestors, earlier, self.source, self.language),
             signature: syntax::signature(node, name, self.source),
             links: Vec::new(),
         };
@@ -171,6 +175,9 @@ impl<'a> Reader<'a, '_> {
     }
 
     fn import(&mut self, node: Node) {
+        if self.imported.replace(node.id()) == Some(node.id()) {
+            return;
+        }
         self.outline.imports.extend(identifiers(text_of(node, self.source)).take(512).map(key));
         if node.kind() == "import_from_statement"
             && let Some(module) = field(node, &["module_name"])

@@ -6,14 +6,14 @@ use std::path::{Path, PathBuf};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::analysis::{self, Analysis, Analyst};
-use super::disk::{self, Stamp, Stamper};
 use super::graph::Graph;
 use super::listing::Seen;
 use super::page::{Answer, Page};
 use super::walk::Tree;
-use super::{Skip, Support, clues, index_file, map, parallel, rank, render};
+use super::{Skip, Support, clues, disk, index_file, map, rank, render};
+use crate::stamp::{Stamp, Stamper};
 use crate::text::Analyzer;
-use crate::{Error, Result};
+use crate::{Error, Result, parallel};
 
 /// Saving costs about as much as parsing two bytes for every definition in the index. Until
 /// that much is unsaved, or this minimum, a new process does better to read the changes again.

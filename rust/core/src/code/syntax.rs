@@ -97,7 +97,15 @@ fn descend(mut node: Node) -> Option<(Node, Option<Node>)> {
 }
 
 /// A definition with its wrappers (`export`, decorators, `template`) and the comments just above.
-pub fn extent(node: Node, ancestors: &[Node], source: &str, language: Language) -> Range<usize> {
+///
+/// The line of the definition before it, at `earlier`, is no comment even if it starts like one, as `* items() {}` does.
+pub fn extent(
+    node: Node,
+    ancestors: &[Node],
+    earlier: Option<usize>,
+    source: &str,
+    language: Language,
+) -> Range<usize> {
     let mut outer = node;
     for wrapper in ancestors.iter().rev() {
         let wraps = match wrapper.kind() {
@@ -125,7 +133,7 @@ pub fn extent(node: Node, ancestors: &[Node], source: &str, language: Language) 
     while start > 0 && source.as_bytes()[start - 1] == b'\n' {
         let previous = source[..start - 1].rfind('\n').map_or(0, |at| at + 1);
         let line = source[previous..start].trim_start();
-        if !marks.iter().any(|mark| line.starts_with(mark)) {
+        if earlier >= Some(previous) || !marks.iter().any(|mark| line.starts_with(mark)) {
             break;
         }
         start = previous;

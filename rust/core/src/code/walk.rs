@@ -8,12 +8,12 @@ use std::path::Path;
 use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 
-use super::disk::{Stamp, Stamper};
 use super::graph::FileId;
 use super::listing::{self, Folder, IGNORE_FILES, Seen};
-use super::parallel;
 use super::paths::{ancestors, split};
 use super::skip::Skip;
+use crate::parallel;
+use crate::stamp::{Stamp, Stamper};
 
 const FOLDERS_PER_TASK: usize = 128;
 

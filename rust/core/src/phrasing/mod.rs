@@ -45,7 +45,7 @@ fn split(text: &str) -> Option<Vec<Token>> {
 }
 
 fn quotes_itself(text: &str) -> bool {
-    let text = text.to_ascii_lowercase();
+    let text = text.trim().to_ascii_lowercase();
     text.contains(": ")
         || identifiers(&text).any(|word| ABOUT_WORDING.split(' ').any(|start| word.starts_with(start)))
 }
