@@ -2,9 +2,9 @@ PYTHON ?= python3
 BIN := .venv/bin
 # Tests and benchmarks start many processes, each of which would compile every import afresh.
 unexport PYTHONDONTWRITEBYTECODE
-SOURCES := $(shell find rust -type f) Cargo.toml Cargo.lock pyproject.toml
+SOURCES := $(shell find rust/core rust/py -type f) Cargo.toml Cargo.lock pyproject.toml
 
-.PHONY: demo test lint format bench bench-history bench-compare bench-publish load dist docs
+.PHONY: demo test lint format fuzz bench bench-history bench-compare bench-publish load dist docs
 
 $(BIN)/uv:
 	$(PYTHON) -m venv .venv
@@ -50,6 +50,17 @@ dist: .venv/demo.group
 # It needs wrk and taskset. See `python -m loadtest --help` for OPTIONS.
 load: .venv/messor .venv/load.group
 	$(BIN)/python -m loadtest $(OPTIONS)
+
+# It needs cargo-fuzz and a C++ compiler. ONLY names targets, as the folders of rust/fuzz/seeds do.
+FUZZ_SECONDS ?= 60
+fuzz:
+	set -e; for target in $(or $(ONLY),$(notdir $(wildcard rust/fuzz/seeds/*))); do \
+		mkdir -p target/fuzz/corpus/$$target; \
+		FUZZ_TARGET=$$target cargo fuzz run --fuzz-dir rust/fuzz --target-dir target/fuzz --features engine \
+			--sanitizer none --release --debug-assertions --codegen-units 16 \
+			parsers target/fuzz/corpus/$$target rust/fuzz/seeds/$$target -- \
+			-max_total_time=$(FUZZ_SECONDS) -timeout=20 -artifact_prefix=target/fuzz/$$target-; \
+	done
 
 # ONLY names features, as the files of asv_bench/benchmarks do.
 ASV := cd asv_bench && ../$(BIN)/asv
