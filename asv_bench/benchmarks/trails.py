@@ -6,7 +6,8 @@ from functools import cache, partial
 from pathlib import Path
 
 import messor
-from messor import _core
+from messor import _core, state
+from messor.trails.local import NONE_FOUND, LocalTrails
 
 from . import _errors
 from ._harness import Case, Suite
@@ -37,6 +38,15 @@ def searches(query, is_known=True):
     yield {"messor": search}
 
 
+def look_ups():
+    """The store's part of a search: from a key to the trails' JSON."""
+    _, folder = _filled()
+    trails = LocalTrails(state.load(f"{folder.name}/home")[0])
+    keys = (_core.protocol_key(_errors.error(_errors.worded(turn * 7919 % TRAILS))) for turn in range(_ASKED))
+    found = [key for key in keys if trails.by_key(key) != NONE_FOUND]
+    yield {"messor": lambda number: trails.by_key(found[number % len(found)])}
+
+
 def long_log():
     log, expected = _errors.log(10**7), messor.fingerprint(_errors.error(0))
 
@@ -62,13 +72,14 @@ def protocol_keys():
 
 class Trails(Suite):
     cases = (
+        Case("Trail by its key, among 100,000", look_ups, most_seconds=20e-6),
         Case(
-            "Trail by fingerprint, among 100,000",
+            "Trail by fingerprint, from the error's text",
             partial(searches, partial(_errors.error, seen=1)),
             most_seconds=20e-6,
         ),
         Case(
-            "Trail by text, among 100,000",
+            "Trail by a wrapped error's text",
             partial(searches, lambda number: _errors.error(_errors.worded(number), wrapped=True)),
             most_seconds=0.5e-3,
         ),

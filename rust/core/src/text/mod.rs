@@ -1,4 +1,4 @@
-//! The one text index, shared by tools, plans, code and trails.
+//! The one text index, shared by tools, plans and code.
 //!
 //! An [`Analyzer`] turns text into [`Term`]s. A [`Document`] gathers them from weighted fields, an
 //! [`Index`] holds documents, and a [`Query`] is ranked against it with the caller's [`Scoring`].
