@@ -51,10 +51,11 @@ def slots():
 
 
 def moving_average():
-    """The bare contender is the store's write."""
-    router, journal = _trained(), messor.state.load()[0].learned
+    """The bare contender is the store's write. Stored calls are folded in by the next reader, so that is timed too."""
+    learner, journal = _trained().learner, messor.state.load()[0].learned
+    note_calls = _batched(lambda turn: learner.note_call("model-0", turn, 0.5))
     yield {
-        "messor": _batched(lambda turn: router.note_call("model-0", turn, 0.5)),
+        "messor": lambda number: (note_calls(number), learner.core.catch_up()),
         "bare": _batched(lambda turn: journal.append("bare", bytes(32))),
     }
 

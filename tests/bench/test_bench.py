@@ -47,6 +47,32 @@ def test_the_corpus_is_routed_the_same_each_time_and_claims_no_quality(cli, home
     assert (len(saved), saved[0], rows()) == (3, first, [])
 
 
+def test_each_saving_is_against_the_model_whose_quality_is_kept_and_a_loss_is_called_one(cli):
+    result = cli("bench", "--json")
+    choices, headline = result["details"]["choices"], result["headline"]
+    assert "bench-premium" in {choice["in_whole_pool"] for choice in choices} - {
+        choice["model"] for choice in choices
+    }
+    assert headline["saved_percent"] > 0 and headline["whole_pool_saved_against_best_percent"] > 0
+    loss = -headline["whole_pool_saved_against_standard_percent"]
+    assert f"({loss}%) more than sending everything to bench-standard" in cli("bench")
+    assert "whole pool" not in cli("bench", "--models", "gpt-4o-mini,gpt-4o")
+
+
+def test_a_pool_is_benched_with_what_it_has_learned(cli):
+    pool = [
+        messor.Model("small", 0.1, 0.4),
+        messor.Model("medium", 3, 15, promote_to="large"),
+        messor.Model("large", 15, 75),
+    ]
+    router = messor.Router(pool)
+    for number in range(200):
+        for model in pool:
+            router.observe(f"Sum {number}", model.name, model.name != "small")
+    choices = [choice["model"] for choice in cli("bench", "--pool", "auto", "--json")["details"]["choices"]]
+    assert choices.count("medium") >= 33
+
+
 def test_a_run_is_compared_with_a_file_and_saved_as_a_report(cli):
     assert "no earlier run" in cli("bench", "--compare")
     Path("before.json").write_text(json.dumps(cli("bench", "--json")))
@@ -157,9 +183,19 @@ def test_collecting_refuses_bad_input_before_it_spends_and_never_scores_an_error
     assert "--budget-usd" in collect(status=2)
     assert "--budget-usd" in collect("--budget-usd", "nan", status=2)
     assert "FILE.py:FUNCTION" in collect("--budget-usd", 1, "--check", "score", status=2)
+    assert "could not be loaded" in collect("--budget-usd", 1, "--check", "absent.py:score", status=2)
+    assert "--max-tokens" in collect("--budget-usd", 1, "--max-tokens", 0, status=2)
     assert (upstream.received, Path("table").exists()) == ([], False)
     upstream.script.append(Reply({"error": {"message": "no"}}, 400))
     assert "small gave no answer" in collect("--budget-usd", 1, status=3)
     assert not Path("table/rows.jsonl").exists()
-    Path("prompts.jsonl").write_text('{"prompt": "Hi"}')
-    assert "expected" in collect("--budget-usd", 1, status=2)
+    Path("check.py").write_text("def score(row, answer): return 2")
+    assert "check went wrong" in collect("--budget-usd", 1, "--check", "check.py:score", status=2)
+    for text, named in (
+        ('{"prompt": "Hi", "expected": null}', "expected"),
+        ('{"prompt": " ", "expected": 4}', "is empty"),
+        ('{"prompt": 4}', "must be text"),
+        ("", "no prompts"),
+    ):
+        Path("prompts.jsonl").write_text(text)
+        assert named in collect("--budget-usd", 1, status=2)

@@ -129,6 +129,35 @@ def test_thinking_blocks_never_reach_another_model(upstream):
     assert models_of(upstream) == ["small", "small"]
 
 
+def test_a_conversation_that_the_provider_keeps_stays_on_its_model(upstream):
+    client = routed(upstream.openai())
+    first = client.responses.create(model="messor/auto", input="Hello")
+    client.responses.create(model="messor/auto", input=HARD, previous_response_id=first.id)
+    client.responses.create(model="messor/auto", input="Hello", previous_response_id="resp_unknown")
+    assert models_of(upstream) == ["small", "small", "large"]
+
+
+def test_what_cannot_be_routed_or_afforded_is_refused_unsent(upstream):
+    client = routed(upstream.openai())
+    with pytest.raises(messor.InputError, match="routes conversations"):
+        client.embeddings.create(model="messor/auto", input="Hello")
+    with pytest.raises(messor.BudgetExceeded), messor.run(budget_usd=0.000001):
+        ask(client, model="messor/auto", max_tokens=100)
+    assert upstream.received == []
+
+
+def test_routing_goes_on_when_the_store_cannot_be_used(upstream, home):
+    for name in ("learned.db", "conversations.db"):
+        (home / name).mkdir(parents=True)
+    with pytest.warns(messor.MessorWarning):
+        router = messor.Router([SMALL, LARGE])
+        client = messor.wrap(upstream.openai(), router=router)
+        ask(client, model="messor/auto", messages=[*HELLO, {"role": "assistant", "content": "Nile"}, *HELLO])
+        router.observe("Hello", "small", 1)
+    health = router.health()["small"]
+    assert (health["availability"]["calls"], health["overall"]["samples"]) == (1, 1)
+
+
 def test_the_clients_key_never_goes_to_another_server(upstream):
     other = Upstream()
     for key in (None, "key-own"):

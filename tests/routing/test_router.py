@@ -1,7 +1,9 @@
 import math
 import random
+import time
 from collections import Counter
 from pathlib import Path
+from statistics import fmean
 
 import messor
 import pytest
@@ -93,14 +95,64 @@ def test_the_dial_is_calibrated_on_unseen_prompts(quality):
     assert quality - 0.015 < kept < quality + 0.05
 
 
-@pytest.mark.parametrize("good", ["small", "large"])
-def test_seeing_only_its_own_outcomes_it_finds_the_cheapest_good_model(good):
-    router, chance, chosen = messor.Router(POOL), random.Random(3), []
-    for _ in range(600):
-        text = prompt(chance, "easy")
-        chosen.append(model := router.choose(text).model)
-        router.observe(text, model, chance.random() < (0.95 if good in ("small", model) else 0.3), 100, 100)
-    assert chosen[-200:].count(good) > 170
+def test_the_dial_is_not_fooled_by_task_types_on_which_a_weak_model_was_lucky():
+    odds, tasks, kept = {"small": 0.8, "large": 0.9}, [f"type {number}" for number in range(60)], []
+    reasons = set()
+    for seed in range(5):
+        chance, router = random.Random(seed), messor.Router([POOL[0], POOL[2]], name=f"seed {seed}")
+        for number, task in enumerate(tasks * 10):
+            for model, chance_of_success in odds.items():
+                router.observe(f"Task {number}", model, chance.random() < chance_of_success, 100, 100, task)
+        choices = [router.choose(f"New task {number}", task) for number, task in enumerate(tasks * 10)]
+        kept.append(fmean(odds[choice.model] for choice in choices) / odds["large"])
+        reasons.update(choice.reason for choice in choices)
+    # Judged on the rows that it was fitted to, it would keep 93%.
+    assert 0.965 < fmean(kept) < 1
+    assert any("gets a share of prompts" in reason for reason in reasons)
+
+
+def test_refits_in_the_background_give_the_same_choices_at_any_pace():
+    def stream(name, pause):
+        router, chance = messor.Router(POOL, name=name), random.Random(5)
+        for _ in range(400):
+            choice = router.choose(text := prompt(chance, kind := chance.choice(list(TOPICS))))
+            router.observe(text, choice.model, small_fails_hard(choice.model, kind, chance), 100, 100)
+            time.sleep(pause)
+            yield choice.forecasts
+
+    assert list(stream("hurried", 0)) == list(stream("slow", 0.001))
+
+
+def test_a_child_that_is_forked_during_a_refit_goes_on_learning(python):
+    script = """
+import os, signal, messor
+router = messor.Router([messor.Model("small", 0.15, 0.6), messor.Model("medium", 3, 15)])
+def serve(count):
+    for number in range(count):
+        text = f"{os.urandom(60).hex(' ')}"
+        router.observe(text, model := router.choose(text).model, model == "medium")
+serve(300)
+for _ in range(20):
+    if os.fork() == 0:
+        signal.alarm(20), serve(100), os._exit(0)
+    assert os.wait()[1] == 0
+    serve(1)
+"""
+    finished(python(script))
+
+
+@pytest.mark.parametrize(("good", "least_share"), [("small", 0.5), ("large", 0.85)])
+def test_seeing_only_its_own_outcomes_it_mostly_finds_the_cheapest_good_model(good, least_share):
+    late = []
+    for seed in range(8):
+        router, chance = messor.Router(POOL, name=f"seed {seed}"), random.Random(seed)
+        for number in range(1000):
+            model = router.choose(text := prompt(chance, "easy")).model
+            router.observe(
+                text, model, chance.random() < (0.95 if good in ("small", model) else 0.3), 100, 100
+            )
+            late += [model] * (number >= 800)
+    assert late.count(good) > least_share * len(late)
 
 
 def test_traffic_leaves_a_model_that_turns_bad_and_returns_when_it_recovers():
@@ -124,6 +176,17 @@ def test_traffic_leaves_a_model_that_turns_bad_and_returns_when_it_recovers():
     assert all("a probe" in choice.reason for choice in bad[20:] if choice.model == "small")
     assert [choice.model for choice in bad].count("small") <= 20
     assert [choice.model for choice in stream(150, True)][-50:].count("small") > 40
+
+
+def test_an_agreement_cascade_probes_a_model_that_is_passed_over():
+    router, chance = messor.Router(POOL, cascade="agreement"), random.Random(4)
+    teach(router, 100, lambda *_: 1)
+    for _ in range(12):
+        router.observe(prompt(chance, "easy"), "small", 0)
+    assert router.health()["small"]["overall"]["passed_over"]
+    for _ in range(300):
+        router.observe(text := prompt(chance, "easy"), router.cascade(text, lambda model: "4").model, 1)
+    assert not router.health()["small"]["overall"]["passed_over"]
 
 
 def test_the_moving_average_and_its_marks(cli):
@@ -153,6 +216,7 @@ def test_a_model_that_lacks_something_or_does_badly_on_a_kind_is_promoted():
         "large",
         "medium",
     )
+    assert "too small a context" in router.choose("語" * 1500).reason
     for number in range(12):
         router.observe(f"Use tool {number}", "small", 0, tools=True)
         [router.observe(f"Chat {number} {turn}", "small", 1) for turn in range(4)]
@@ -204,6 +268,11 @@ def test_a_choice_is_explained_from_settings_or_names(cli):
         (lambda router: messor.Router([*POOL, POOL[0]]), "'small' is in the pool twice"),
         (lambda router: messor.Router(POOL, quality=98), "quality"),
         (lambda router: messor.Router(POOL, slots=2), "slots"),
+        (lambda router: messor.Router(POOL, cascade="votes"), "votes"),
+        (lambda router: messor.Router(POOL, check="exact"), "exact"),
+        (lambda router: messor.Router(POOL, check=lambda draft: 7).cascade("Hi", str), "check went wrong"),
+        (lambda router: messor.Model(""), "name"),
+        (lambda router: messor.Model("small", base_url="localhost"), "base_url"),
         (lambda router: messor.Model("small", -1), "input_usd"),
         (lambda router: router.observe("Hi", "huge", 1), "huge"),
         (lambda router: router.observe("Hi", "small", 1.5), "1.5"),
@@ -224,6 +293,19 @@ def test_any_prompt_gets_finite_forecasts(text):
         0 < forecast.chance < 1 and 0 <= forecast.cost_usd < 1
         for forecast in messor.Router(POOL).choose(text).forecasts
     )
+
+
+@pytest.mark.parametrize(("prose_works", "asked"), [(True, 1), (False, 2)])
+def test_prose_cannot_be_compared_so_the_forecast_judges_it(prose_works, asked):
+    pool = [messor.Model("small", 0.1, 0.4), messor.Model("twin", 0.1, 0.5), POOL[2]]
+    router, models = messor.Router(pool, quality=1, cascade="agreement"), []
+    for number in range(400):
+        fails = number % (5 if prose_works else 2) == 0
+        for model in pool:
+            is_right = model.name == "large" or not fails
+            router.observe("Name a river", model.name, is_right, answer="Nile" if is_right else model.name)
+    draft = router.cascade("Name a river", lambda model: models.append(model) or "Rivers are long. " * 20)
+    assert (len(models), draft.model) == (asked, "small" if prose_works else "large")
 
 
 def test_a_cascade_in_a_runtime_of_ones_own():

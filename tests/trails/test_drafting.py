@@ -3,6 +3,7 @@ import json
 import messor
 import pytest
 from calling import ask
+from messor.bounded import Recent
 from messor.calls import attach
 
 MISSING = "Traceback (most recent call last):\nModuleNotFoundError: No module named '{}'"
@@ -86,7 +87,7 @@ def test_a_command_is_read_from_any_agents_arguments(solve, arguments, commands)
 
 
 def test_only_the_latest_histories_wait_for_an_outcome(monkeypatch, request):
-    monkeypatch.setattr(attach, "MAX_HISTORIES", 2)
+    monkeypatch.setattr(attach, "_HISTORIES", Recent(2))
     solve = request.getfixturevalue("solve")
     sends = [
         lambda name=name: solve({"command": f"pip install {name}"}, module=name)

@@ -1,5 +1,5 @@
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, TypedDict
 
 from messor._core.request import Request
 from messor._core.store import Journal
@@ -7,6 +7,7 @@ from messor._core.store import Journal
 class Features:
     """What the router keeps of a prompt."""
 
+    tokens: int
     def __init__(self, prompt: str, tools: bool, images: bool) -> None: ...
     @staticmethod
     def of_request(request: Request) -> Features: ...
@@ -16,13 +17,21 @@ class Choice:
     best: int
     def grounds(self) -> dict[str, Any]: ...
 
+class _Ladder(TypedDict):
+    rungs: list[int]
+    planned: int
+    best: int
+    chances: list[float]
+
 class Router:
-    """Models are named by their index in the pool. A `need` is a task type, the time and a token count."""
+    """Models are named by their index in the pool. A `need` is a task type, the time and the answer's most tokens."""
 
     def __init__(
         self, journal: Journal, name: str, pool: Sequence[Mapping[str, object]], quality: float, slots: int
     ) -> None: ...
     def catch_up(self) -> None: ...
+    def catch_up_on_outcomes(self) -> None: ...
+    def prepare(self, plans_ladders: bool) -> None: ...
     def choose(
         self,
         features: Features,
@@ -31,8 +40,8 @@ class Router:
         current: tuple[int, float] | None,
     ) -> Choice | None: ...
     def ladder(
-        self, features: Features, need: tuple[str, float, int], checked: bool, last: int | None
-    ) -> list[int]: ...
+        self, features: Features, need: tuple[str, float, int], checked: bool, fallback: int | None
+    ) -> _Ladder | None: ...
     def scored(
         self,
         features: Features,

@@ -61,7 +61,9 @@ def read_tasks(path: str, needs_expected: bool) -> list[Task]:
     for number, task in enumerate(tasks, 1):
         if not isinstance(task.get("prompt"), str) or not isinstance(task.get("task_type") or "", str):
             raise InputError(f'{path}, row {number}: "prompt" must be text, and so must any "task_type"')
-        if needs_expected and "expected" not in task:
+        if not task["prompt"].strip():
+            raise InputError(f'{path}, row {number}: "prompt" is empty')
+        if needs_expected and task.get("expected") is None:
             raise InputError(f'{path}, row {number}: give it an "expected" answer, or pass --check')
     if not tasks:
         raise InputError(f"{path} holds no prompts")

@@ -4,7 +4,7 @@ import time
 from collections import Counter, defaultdict
 
 from messor import state
-from messor.bench.result import Result, Section, percent
+from messor.bench.result import Result, Section, cost_against, percent
 from messor.errors import InputError
 from messor.money import dollars, to_usd
 from messor.routing.models import Model, resolve
@@ -50,7 +50,7 @@ def measure(standard: Model) -> Result:
         "local_share_percent": percent(total["free_calls"], total["calls"]),
     }
     notes = [
-        f"Saved {dollars(saved)} ({headline['saved_percent']}%) against the same tokens and cache reads on {standard.name}.",
+        f"These calls cost {cost_against(total['cost'], total['baseline'])} than the same tokens and cache reads on {standard.name}.",
         f"Free models took {headline['local_share_percent']}% of the calls, with {total['free_tokens']:,} tokens.",
         "This mode does not measure quality. The ledger holds no prompts, so calls are priced again, not routed again.",
     ]

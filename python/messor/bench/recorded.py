@@ -28,12 +28,10 @@ def measure(table: Table, quality: float, advance: Callable[[], None] = lambda: 
     if len(table.models) > 2 and any(outcome.answer for row in test for outcome in row.outcomes.values()):
         ways["cascade"] = trials.cascade
     curves: dict[str, dict[float, Shares]] = {way: {} for way in ways}
-    with blank_routers(list(table.models.values())) as blank_router:
-        router = blank_router(quality)
+    with blank_routers() as blank_router:
+        router = blank_router(table.models.values(), quality)
         best = _best_model(table)
-        for row in train:
-            for model in table.models:
-                row.teach(router, model)
+        table.teach(router, train)
         for dial in sorted({*_DIAL, quality}):
             router.quality = dial
             for way, serve in ways.items():
@@ -43,7 +41,7 @@ def measure(table: Table, quality: float, advance: Callable[[], None] = lambda: 
         outage = trials.outage(router, test)
         streams = []
         for seed in range(_COLD_STREAMS):
-            streams.append(trials.cold_stream(table, blank_router(quality), seed))
+            streams.append(trials.cold_stream(table, blank_router(table.models.values(), quality), seed))
             advance()
 
     best_on_all = [trials.served_by(table, row, best) for row in table.rows]

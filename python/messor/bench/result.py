@@ -9,6 +9,7 @@ from msgspec import Struct, field
 
 from messor.bench.chart import Chart
 from messor.display import printable, table
+from messor.money import dollars
 from messor.proof.page import element, html_table, page
 
 
@@ -55,6 +56,12 @@ class Result(Struct):
         return page(
             self.title, [element("p", self.when), *parts, *(element("p", note) for note in self.notes)]
         )
+
+
+def cost_against(cost: int, baseline: int) -> str:
+    """Calls a loss a loss, as in "$1.00 (25.0%) more"."""
+    gap = abs(baseline - cost)
+    return f"{dollars(gap)} ({percent(gap, baseline)}%) {'more' if cost > baseline else 'less'}"
 
 
 def percent(part: float, whole: float) -> float:

@@ -1,6 +1,7 @@
 """A table of recorded outcomes: every model of a pool, on every prompt."""
 
 import os
+from collections.abc import Iterable
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
@@ -56,6 +57,11 @@ class Table(Struct):
 
     def split(self, name: str) -> list[Row]:
         return [row for row in self.rows if row.split == name]
+
+    def teach(self, router: Router, rows: Iterable[Row]) -> None:
+        for row in rows:
+            for model in self.models:
+                row.teach(router, model)
 
     def cost(self, row: Row, model: str) -> int:
         return self.models[model].cost(row.outcomes[model].input_tokens, row.outcomes[model].output_tokens)

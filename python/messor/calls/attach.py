@@ -10,7 +10,7 @@ from msgspec import Struct, json, structs
 
 from messor import _core
 from messor.bounded import Recent
-from messor.calls.call import Call
+from messor.calls.call import Call, Priced
 from messor.calls.engine import Card, Engine
 from messor.calls.memory import Memory
 from messor.calls.steps import Answer, Steps
@@ -21,8 +21,9 @@ from messor.trails.found import Found
 from messor.trails.steps import step_of
 from messor.trails.trails import Trails
 
-# A draft needs the whole history, and a service may never be told how its runs ended.
-MAX_HISTORIES = 256
+# Each conversation's last request, whichever client sent it. A draft needs the whole history, and a
+# service may never be told how its runs ended, so lessons do not hold it themselves.
+_HISTORIES: Recent[int, _core.Request] = Recent(256)
 _FENCED = re.compile(r"```\w*\n(.*?)```", re.DOTALL)
 
 
@@ -36,7 +37,6 @@ class Attach:
     def __init__(self, engine: Engine, trails: Trails, send: Callable[[Call], Steps[Answer]]) -> None:
         self._engine, self._trails, self._send = engine, trails, send
         self._memory = Memory(engine.store, "trails")
-        self._histories: Recent[object, _core.Request] = Recent(MAX_HISTORIES)
 
     def answer(self, call: Call) -> Steps[Answer]:
         turns = self._memory.keys(call)
@@ -62,7 +62,10 @@ class Attach:
         body = call.request.append_to_results([(item.exchange, item.text) for item in attached])
         sent = structs.replace(call, body=body, request=_core.Request(body))
         card = self._engine.card(call.api, call.origin, call.options.model, call.at)
-        sent.rebase = partial(_baseline, call, card, call.request.prompt_bytes / sent.request.prompt_bytes)
+        sent.rebases = (
+            partial(_without_trails, card, call.request.prompt_bytes / sent.request.prompt_bytes),
+            *call.rebases,
+        )
         return self._send(sent)
 
     def _best(self, output: str) -> Found | None:
@@ -77,8 +80,8 @@ class Attach:
         if not call.scope.visits:
             return
         conversation = hash(("trails", call.scope.visit_ids, call.request.task_text()))
-        self._histories[conversation] = call.request
-        call.scope.await_outcome(partial(self._draft, conversation), once=conversation, renews=True)
+        _HISTORIES[conversation] = call.request
+        call.scope.await_outcome(partial(self._draft, conversation), once=conversation)
         for item in attached:
             call.scope.await_outcome(partial(self._report, item.trail_id), once=item.trail_id)
 
@@ -88,7 +91,7 @@ class Attach:
             self._trails.report(trail_id, score >= 0.5)
 
     def _draft(self, conversation: int, score: float) -> None:
-        if (request := self._histories.pop(conversation, None)) is None:
+        if (request := _HISTORIES.pop(conversation, None)) is None:
             return
         steps = (
             step_of(_arguments(json.decode(call)), _as_log(output)) for call, output in request.exchanges()
@@ -116,10 +119,9 @@ def _arguments(call: Any) -> dict[str, Any]:
     return arguments if isinstance(arguments, dict) else {}
 
 
-def _baseline(original: Call, card: Card, share: float, usage: Usage, cost: int | None) -> int | None:
+def _without_trails(card: Card, share: float, usage: Usage, cost: int | None) -> Priced:
     """A trail's tokens are a cost of Messor's. The turns that it may save are not claimed."""
     prompt_cost = card.listing.cost(
         structs.replace(usage, output=0, audio_output=0, image_output=0, searches=0)
     )
-    cost = None if cost is None or prompt_cost is None else cost - round(prompt_cost * (1 - share))
-    return original.rebase(usage, cost) if original.rebase else cost
+    return usage, None if cost is None or prompt_cost is None else cost - round(prompt_cost * (1 - share))

@@ -11,6 +11,9 @@ from messor.runs.scope import Scope
 from messor.spend.ledger import Row, Status
 from messor.spend.usage import Usage
 
+Priced = tuple[Usage, int | None]
+"""A usage, and its cost if that is known."""
+
 
 class Call(Struct):
     api: Api
@@ -32,8 +35,8 @@ class Call(Struct):
     keeps_answer: bool = False
     waste_cause: str = ""
     """Set if all that the call costs is wasted."""
-    rebase: Callable[[Usage, int | None], int | None] | None = None
-    """Corrects the baseline for a step that changed the request. It gets the unaided usage and its cost."""
+    rebases: tuple[Callable[[Usage, int | None], Priced], ...] = ()
+    """Each undoes, for the baseline, one step that changed the request. The latest step comes first."""
 
     def row(self, status: Status = "ok") -> Row:
         scope = self.scope

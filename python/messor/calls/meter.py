@@ -76,7 +76,7 @@ class Meter:
         )
         self.call.notes.append(cause)
         # No saving is claimed on an answer that never came.
-        self.call.rebase = None
+        self.call.rebases = ()
         return self.finish(None, "abandoned")
 
     def finish(self, body: bytes | None, status: Status | None = None) -> Metered:
@@ -92,8 +92,9 @@ class Meter:
         row.baseline = row.cost if unaided is usage else listing.cost(unaided, tier)
         if reading.extra_calls or reading.premium != 1 or reading.reported_usd is not None:
             self._add_charges(row, tier)
-        if call.rebase:
-            row.baseline = call.rebase(unaided, row.baseline)
+        unchanged = unaided
+        for rebase in call.rebases:
+            unchanged, row.baseline = rebase(unchanged, row.baseline)
         if plan and reading.usage:
             self._learn_prefix(plan, row, listing)
         if call.waste_cause:

@@ -9,7 +9,7 @@ from msgspec import DecodeError, Struct, json, structs
 from messor import _core
 from messor.bounded import Recent
 from messor.calls.apis.content import content_of
-from messor.calls.call import Call
+from messor.calls.call import Call, Priced
 from messor.calls.engine import Card, Engine
 from messor.calls.memory import Memory
 from messor.calls.meter import BYTES_PER_TOKEN
@@ -66,8 +66,14 @@ class Narrow:
         for attempt in range(_MAX_REQUESTS_FOR_MORE + 1):
             self._memory.keep(turns, selection, call.at)
             sent = self._with_tools(call, registry, selection.kept, defers)
-            if attempt or sent is not call:
-                sent.rebase = partial(_baseline, call, sent, card, warm) if not attempt else lambda *_: 0
+            if attempt:
+                # Without Messor there would have been no second request.
+                sent.rebases = (lambda usage, cost: (usage, 0),)
+            elif sent is not call:
+                sent.rebases = (
+                    partial(_with_every_tool, call.request, sent.request, card, warm),
+                    *call.rebases,
+                )
             answer = yield from self._send(sent)
             if selection.kept is None or defers or (need := _request_for_more(call, answer)) is None:
                 break
@@ -165,23 +171,19 @@ def _request_for_more(call: Call, answer: Answer) -> str | None:
     )
 
 
-def _baseline(whole: Call, sent: Call, card: Card, warm: bool, usage: Usage, cost: int | None) -> int | None:
+def _with_every_tool(
+    whole: _core.Request, sent: _core.Request, card: Card, warm: bool, usage: Usage, cost: int | None
+) -> Priced:
     """Adds the tools that were left out, at the rate that they would have been billed at."""
-    left_out_bytes = whole.request.prompt_bytes - sent.request.prompt_bytes
+    left_out_bytes = whole.prompt_bytes - sent.prompt_bytes
     # Pictures and the provider's own preamble are tokens without bytes, which would inflate the ratio.
     left_out = min(
-        usage.prompt * left_out_bytes // max(sent.request.prompt_bytes, 1), left_out_bytes // BYTES_PER_TOKEN
+        usage.prompt * left_out_bytes // max(sent.prompt_bytes, 1), left_out_bytes // BYTES_PER_TOKEN
     )
-    is_cached = (
-        warm and card.rules is not None and (card.rules.style != "markers" or whole.request.markers > 0)
-    )
+    is_cached = warm and card.rules is not None and (card.rules.style != "markers" or whole.markers > 0)
     if is_cached:
         # On a first turn, the head of the prompt would have been read too.
-        head = (
-            0
-            if usage.cache_read
-            else usage.prompt * sent.request.head_bytes // max(sent.request.prompt_bytes, 1)
-        )
+        head = 0 if usage.cache_read else usage.prompt * sent.head_bytes // max(sent.prompt_bytes, 1)
         from_writes = min(head, usage.cache_write)
         from_plain = min(head - from_writes, usage.input)
         unaided = structs.replace(
@@ -193,5 +195,4 @@ def _baseline(whole: Call, sent: Call, card: Card, warm: bool, usage: Usage, cos
     else:
         unaided = structs.replace(usage, input=usage.input + left_out)
     before, after = card.listing.cost(usage), card.listing.cost(unaided)
-    cost = None if cost is None or before is None or after is None else cost + after - before
-    return whole.rebase(unaided, cost) if whole.rebase else cost
+    return unaided, None if cost is None or before is None or after is None else cost + after - before

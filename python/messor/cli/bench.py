@@ -1,4 +1,5 @@
 from argparse import Namespace
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 
@@ -7,12 +8,12 @@ from msgspec import to_builtins
 from messor import state
 from messor.bench import history, mix, recorded, saved
 from messor.bench.result import Result
-from messor.bench.scratch import blank_routers
+from messor.bench.scratch import MakeRouter, blank_routers
 from messor.bench.table import read_table
 from messor.cli.parser import Parser, progress, show
 from messor.cli.route import add_pool_options, router_for
 from messor.errors import InputError
-from messor.routing.router import DEFAULT_QUALITY
+from messor.routing.router import DEFAULT_QUALITY, Router
 
 BENCHMARKS: dict[str, str] = {
     "loop": "compare ways of offering tools over whole coding tasks",
@@ -33,7 +34,9 @@ def define(parser: Parser) -> None:
     add_report_options(parser)
     others = parser.add_subparsers(metavar="BENCHMARK", help="another benchmark than routing's")
     for name, summary in BENCHMARKS.items():
-        import_module(f"messor.cli.bench_{name}").define(others.add_parser(name, help=summary))
+        import_module(f"messor.cli.bench_{name}").define(
+            others.add_parser(name, help=summary, description=summary)
+        )
 
 
 def add_report_options(parser: Parser) -> None:
@@ -72,10 +75,16 @@ def _routing(options: Namespace) -> None:
             raise InputError("--data brings its own models: leave out --pool and --models")
         with progress("Scoring", None) as advance:
             result = recorded.measure(read_table(options.data), quality, advance)
+    elif has_pool:
+        own = router_for(options)
+        result = _on_pool(options, own, partial(Router, name=own.name, remember=False))
     else:
-        with blank_routers(mix.REFERENCE_POOL) as blank_router:
-            router = router_for(options) if has_pool else blank_router(quality)
-            result = (
-                history.measure(mix.standard_model(router.models)) if options.history else mix.measure(router)
-            )
+        with blank_routers() as blank_router:
+            result = _on_pool(options, blank_router(mix.REFERENCE_POOL, quality), blank_router)
     publish(options, result)
+
+
+def _on_pool(options: Namespace, router: Router, router_like: MakeRouter) -> Result:
+    if options.history:
+        return history.measure(mix.standard_model(router.models))
+    return mix.measure(router, router_like)

@@ -1,10 +1,9 @@
-import sys
 from argparse import Namespace
 
-from messor.cli.parser import Parser, show
+from messor.cli.options import count
+from messor.cli.parser import Parser, show, text_or_input
 from messor.display import printable, table
 from messor.errors import InputError
-from messor.money import dollars
 from messor.routing.router import Router
 
 
@@ -38,7 +37,7 @@ def define(parser: Parser) -> None:
         default="openai",
         help="the API that the models speak",
     )
-    add("--max-tokens", type=int, default=1024, help="the longest answer (default: 1024)")
+    add("--max-tokens", type=count, default=1024, help="the longest answer (default: 1024)")
     add("--teach", action="store_true", help="also teach the pool's router these outcomes")
 
 
@@ -71,13 +70,13 @@ def _route(options: Namespace) -> None:
         raise InputError(f"{options.file!r} is one argument too many: put the prompt in quotes")
     if options.prompt == "slots":
         return _slots(options, router)
-    choice = router.choose(sys.stdin.read() if options.prompt == "-" else options.prompt, options.task_type)
+    choice = router.choose(text_or_input(options.prompt), options.task_type)
     rows = [
         [
             "→" * (forecast.model == choice.model),
             forecast.model,
             f"{forecast.chance:.0%}",
-            dollars(round(forecast.cost_usd * 1e9)),
+            forecast.cost_text,
         ]
         for forecast in choice.forecasts
     ]
@@ -96,11 +95,11 @@ def _slots(options: Namespace, router: Router) -> None:
     rows = [
         [
             tier,
-            count,
+            share,
             f"{weights[tier]:.0%}",
             ", ".join(model.name for model in router.models if model.tier == tier),
         ]
-        for tier, count in slots.items()
+        for tier, share in slots.items()
     ]
     show(
         options,

@@ -13,8 +13,6 @@ from messor.routing.router import Router
 def run(options: Namespace, router: Router) -> None:
     if None in (options.file, options.out, options.budget_usd):
         raise InputError("collect needs a FILE of prompts, --out DIR and --budget-usd")
-    if options.max_tokens < 1:
-        raise InputError(f"--max-tokens must be 1 or more, not {options.max_tokens}")
     to_nanos(options.budget_usd, "--budget-usd")
     tasks = collect.read_tasks(options.file, needs_expected=not options.check)
     check = collect.load_check(options.check) if options.check else collect.matches_expected

@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from msgspec import DecodeError, json
 
@@ -48,6 +48,30 @@ class Expected:
     schema: Mapping[str, Any] | None = None
     tools: Mapping[str, Mapping[str, Any]] | None = None
     logprobs: bool = False
+
+
+class Cascade:
+    """How a router's cascades judge an answer, and where they end."""
+
+    def __init__(
+        self, method: bool | Method, check: Callable[[Draft], float] | None, fallback: int | None
+    ) -> None:
+        if method not in (True, False, *get_args(Method)) or (method == "check" and not check):
+            raise InputError(
+                f'cascade must be True, False, "logprobs", "validity" or "agreement", not {method!r}'
+            )
+        if check is not None and not callable(check):
+            raise InputError(f"check must be a function of a draft, not {check!r}")
+        self.method: bool | Method = "check" if check else method
+        self.check, self.fallback = check, fallback
+
+    def method_for(self, expected: Expected, models: int) -> Method:
+        if isinstance(self.method, str):
+            return self.method
+        if expected.logprobs:
+            return "logprobs"
+        # Agreement needs two models to compare and a third to escalate to.
+        return "validity" if expected.schema is not None or models < 3 else "agreement"
 
 
 @dataclass

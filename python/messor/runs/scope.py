@@ -79,21 +79,18 @@ class Scope(Struct, frozen=True):
         """The environment that puts another program's calls in this run, under its budgets."""
         return {"MESSOR_RUN": self.run, "MESSOR_RUN_LIMITS": json.encode(self.limits).decode()}
 
-    def await_outcome(
-        self, learn: Callable[[float], None], once: object = None, renews: bool = False
-    ) -> None:
+    def await_outcome(self, learn: Callable[[float], None], once: object = None) -> None:
         """Has `learn` called with the first outcome given to this run or to one around it.
 
-        Of the lessons of a run that have the same `once`, the first is kept, or the last if it `renews`.
+        Of the lessons of a run that have the same `once`, the first is kept.
         """
         lesson = [learn]
-        if once is not None and self.visits:
-            earlier = self.visits[-1].awaited.setdefault(once, lesson)
-            if earlier is not lesson:
-                # An empty one has been taught already.
-                if renews and earlier:
-                    earlier[:] = lesson
-                return
+        if (
+            once is not None
+            and self.visits
+            and self.visits[-1].awaited.setdefault(once, lesson) is not lesson
+        ):
+            return
         for visit in self.visits:
             visit.lessons.append(lesson)
 

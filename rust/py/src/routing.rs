@@ -1,7 +1,7 @@
 use crate::boundary::{Data, detached, from_python, to_python};
 use crate::request::Request;
 use crate::store::Journal;
-use messor_core::routing::{self, Event, Situation};
+use messor_core::routing::{self, Called, Scored, Situation};
 use messor_core::{lock, request};
 use pyo3::prelude::*;
 use pyo3::types::PyString;
@@ -16,6 +16,11 @@ impl Features {
     fn new(prompt: &Bound<PyString>, tools: bool, images: bool) -> Self {
         let prompt = prompt.to_string_lossy();
         Self(routing::Features::new(prompt.as_bytes(), prompt.len(), tools, images))
+    }
+
+    #[getter]
+    fn tokens(&self) -> u32 {
+        self.0.tokens()
     }
 
     #[staticmethod]
@@ -54,6 +59,12 @@ impl Choice {
 #[pyclass(frozen)]
 pub struct Router(Mutex<routing::Router>);
 
+impl Router {
+    fn with<T: Send>(&self, py: Python, work: impl FnOnce(&mut routing::Router) -> T + Send) -> PyResult<T> {
+        detached(py, || Ok(work(&mut lock(&self.0))))
+    }
+}
+
 #[pymethods]
 impl Router {
     #[new]
@@ -61,7 +72,7 @@ impl Router {
         Ok(Self(Mutex::new(routing::Router::new(
             journal.0.clone(),
             name,
-            from_python(pool)?,
+            from_python::<Vec<_>>(pool)?.into(),
             quality,
             slots,
         ))))
@@ -69,6 +80,14 @@ impl Router {
 
     fn catch_up(&self, py: Python) -> PyResult<()> {
         detached(py, || lock(&self.0).catch_up())
+    }
+
+    fn catch_up_on_outcomes(&self, py: Python) -> PyResult<()> {
+        detached(py, || lock(&self.0).catch_up_on_outcomes())
+    }
+
+    fn prepare(&self, py: Python, plans_ladders: bool) -> PyResult<()> {
+        self.with(py, |router| router.prepare(plans_ladders))
     }
 
     fn choose(
@@ -79,20 +98,22 @@ impl Router {
         excluded: Vec<usize>,
         current: Option<(usize, f32)>,
     ) -> PyResult<Option<Choice>> {
-        let situation = Situation { task: need.0, now: need.1, tokens: need.2, excluded: &excluded, current };
-        detached(py, || Ok(lock(&self.0).choose(&features.0, &situation).map(Choice)))
+        let situation =
+            Situation { task: need.0, now: need.1, output_tokens: need.2, excluded: &excluded, current };
+        self.with(py, |router| router.choose(&features.0, &situation).map(Choice))
     }
 
-    fn ladder(
+    fn ladder<'py>(
         &self,
-        py: Python,
+        py: Python<'py>,
         features: &Features,
         need: (&str, f64, u32),
         checked: bool,
-        last: Option<usize>,
-    ) -> PyResult<Vec<usize>> {
-        let situation = Situation { task: need.0, now: need.1, tokens: need.2, ..Situation::default() };
-        detached(py, || Ok(lock(&self.0).ladder(&features.0, &situation, checked, last)))
+        fallback: Option<usize>,
+    ) -> Data<'py> {
+        let situation =
+            Situation { task: need.0, now: need.1, output_tokens: need.2, ..Situation::default() };
+        to_python(py, &self.with(py, |router| router.ladder(&features.0, &situation, checked, fallback))?)
     }
 
     fn scored(
@@ -106,40 +127,27 @@ impl Router {
     ) -> PyResult<()> {
         let ((at, model, task), (input_tokens, output_tokens)) = (what, tokens);
         let (answer, features) = (answer.map_or(0, routing::answer_hash), features.0.clone());
-        let event = Event::Scored {
-            at,
-            model,
-            task,
-            score,
-            input_tokens,
-            output_tokens,
-            answer,
-            expected: 0.0,
-            features,
-        };
-        detached(py, || lock(&self.0).record(event))
+        let scored =
+            Scored { at, model, task, score, input_tokens, output_tokens, answer, expected: 0.0, features };
+        detached(py, || lock(&self.0).record_outcome(scored))
     }
 
     fn called(&self, py: Python, at: f64, model: String, latency: Option<f32>) -> PyResult<()> {
-        detached(py, || lock(&self.0).record(Event::Called { at, model, latency }))
+        detached(py, || lock(&self.0).record_call(Called { at, model, latency }))
     }
 
     fn set_quality(&self, py: Python, quality: f32) -> PyResult<()> {
-        detached(py, || {
-            lock(&self.0).set_quality(quality);
-            Ok(())
-        })
+        self.with(py, |router| router.set_quality(quality))
     }
 
     fn health<'py>(&self, py: Python<'py>) -> Data<'py> {
-        to_python(py, &detached(py, || Ok(lock(&self.0).health.clone()))?)
+        to_python(py, &self.with(py, |router| router.health.clone())?)
     }
 
-    fn trail(&self, py: Python, task: Option<String>) -> PyResult<(Vec<usize>, Vec<f32>)> {
-        detached(py, || {
-            let router = lock(&self.0);
+    fn trail(&self, py: Python, task: Option<&str>) -> PyResult<(Vec<usize>, Vec<f32>)> {
+        self.with(py, |router| {
             let trail = router.trail(task);
-            Ok((trail.slots.clone(), trail.weights.clone()))
+            (trail.slots.clone(), trail.weights.clone())
         })
     }
 

@@ -1,20 +1,18 @@
 //! Choosing a model, or a ladder of them, for one prompt.
 
-use super::ladder::{Ladders, checked_ladder};
+use super::dial::Dial;
+use super::ladder::checked_ladder;
 use super::predictor::Forecast;
-use super::router::{Fit, Router};
-use super::{Features, best_of};
+use super::{Features, Router, best_of};
 use serde::Serialize;
 
-/// After this many outcomes with no choice between them, the next choice uses them all.
-const BATCH: usize = 64;
 /// Long shots start after this many prompts, and take one prompt in so many.
 const LONG_SHOTS_FROM: u64 = 30;
 const LONG_SHOT_EVERY: u64 = 10;
-/// A model gets them until it has this many outcomes for each e-fold of the prompts seen.
-const LONG_SHOT_TRIES: f32 = 4.0;
+/// A model gets them until it has this many outcomes times the square root of the prompts seen.
+const LONG_SHOT_TRIES: f32 = 3.0;
 /// How many standard deviations of doubt count in a long shot's favour.
-const LONG_SHOT_DOUBTS: f32 = 2.5;
+const LONG_SHOT_DOUBTS: f32 = 1.5;
 
 /// What a request needs and where its conversation stands.
 #[derive(Default)]
@@ -23,8 +21,8 @@ pub struct Situation<'a> {
     pub task: &'a str,
     /// The time, in seconds since the epoch.
     pub now: f64,
-    /// The tokens of the prompt and the answer together.
-    pub tokens: u32,
+    /// The most tokens that the answer may have, if the request says.
+    pub output_tokens: u32,
     /// Models that must not be chosen.
     pub excluded: &'a [usize],
     /// The model that the conversation is on, and the share of its input cost that its cache saves.
@@ -37,6 +35,8 @@ pub struct Situation<'a> {
 pub enum Cause {
     /// It has the best expected score net of its cost.
     Value,
+    /// It is the best model, which gets a share of prompts because cheaper choices alone may fall short.
+    Reserve,
     /// Too little is known of it, and it may have.
     Explore,
     /// It is passed over, and due another try.
@@ -64,99 +64,113 @@ pub struct Choice {
     pub forecasts: Vec<Forecast>,
 }
 
+/// The models of a cascade.
+#[derive(Serialize)]
+pub struct Ladder {
+    /// The planned rungs and then, unless it is among them, the last resort.
+    pub rungs: Vec<usize>,
+    /// How many of them are planned.
+    pub planned: usize,
+    /// The model that does best on its own, over all prompts.
+    pub best: usize,
+    /// Each model's expected score.
+    pub chances: Vec<f32>,
+}
+
 impl Router {
     /// None if no model can take the request.
     pub fn choose(&mut self, features: &Features, situation: &Situation) -> Option<Choice> {
-        let forecasts = self.forecast(features, situation.task);
+        let fit = self.fitter.for_choice(&self.history);
+        let (dial, forecasts) =
+            (&fit.dial, fit.predictor.forecast(features, self.history.task(situation.task)));
         let (able, sound) = self.candidates(features, situation);
-        let Fit { dial, .. } = self.fit.as_ref()?;
-        let first = dial.pick(&forecasts, 0..self.pool.len(), dial.price)?;
-        let mut choice =
-            Choice { model: first, cause: Cause::Value, instead_of: None, best: dial.best, forecasts };
-        let forecasts = &choice.forecasts;
-        if let Some((current, discount)) = situation.current.filter(|(current, _)| sound.contains(current)) {
-            let staying = forecasts[current].cost - discount * forecasts[current].input_cost;
-            let as_good = |&model: &usize| {
-                forecasts[model].chance - forecasts[model].doubt >= self.quality * forecasts[current].chance
-            };
-            let cheapest = best_of(sound.iter().copied().filter(as_good), |model| -forecasts[model].cost);
-            let moved = cheapest.filter(|&model| forecasts[model].cost < staying);
-            (choice.model, choice.cause) = moved.map_or((current, Cause::Stay), |model| (model, Cause::Move));
-        } else if sound.contains(&first) {
-            let net = |model: usize| {
-                forecasts[model].chance - dial.price * dial.cost_scale(forecasts) * forecasts[model].cost
-            };
-            choice.cause = if best_of(sound.iter().copied(), net) == Some(first) {
-                Cause::Value
-            } else {
-                Cause::Explore
-            };
-            if let Some(model) = self.long_shot(features, forecasts, first, &sound, dial.blind) {
-                (choice.model, choice.cause) = (model, Cause::Explore);
-            }
+        let best_value = dial.pick(&forecasts, 0..self.pool.len())?;
+        let first = if dial.setting.reserves(features) && sound.contains(&dial.best) {
+            dial.best
         } else {
-            let configured =
-                std::iter::successors(self.pool[first].promote_to, |&model| self.pool[model].promote_to);
-            let configured = configured.take(self.pool.len()).find(|model| sound.contains(model));
-            let no_worse = sound
-                .iter()
-                .copied()
-                .filter(|&model| forecasts[model].chance >= self.quality * forecasts[first].chance);
-            let next = dial
-                .pick(forecasts, no_worse, dial.price)
-                .or_else(|| best_of(sound.iter().copied(), |model| forecasts[model].chance));
-            (choice.model, choice.cause) = (configured.or(next)?, Cause::Promote);
-            choice.instead_of = self
-                .lack(first, features, situation)
-                .or_else(|| self.fault(first, features, situation))
-                .map(|why| (first, why));
-        }
-        if situation.current.is_none()
-            && situation.excluded.is_empty()
-            && let Some(model) = self.probe(&able, first, features, situation)
-        {
-            (choice.model, choice.cause, choice.instead_of) = (model, Cause::Probe, None);
-        }
-        Some(choice)
+            best_value
+        };
+        let is_fresh = situation.current.is_none() && situation.excluded.is_empty();
+        let (model, cause) =
+            if is_fresh && let Some(model) = self.probe(&able, Some(first), features, situation) {
+                (model, Cause::Probe)
+            } else if let Some(current) = situation.current.filter(|(current, _)| sound.contains(current)) {
+                self.stay_or_move(current, &forecasts, &sound)
+            } else if !sound.contains(&first) {
+                (self.stand_in(first, dial, &forecasts, &sound)?, Cause::Promote)
+            } else if first != best_value {
+                (first, Cause::Reserve)
+            } else if let Some(model) = self.long_shot(features, &forecasts, first, &sound, dial.blind) {
+                (model, Cause::Explore)
+            } else if dial.pick_soberly(&forecasts, sound.iter().copied()) == Some(first) {
+                (first, Cause::Value)
+            } else {
+                (first, Cause::Explore)
+            };
+        let instead_of = (cause == Cause::Promote)
+            .then(|| self.lack(first, features, situation).or_else(|| self.fault(first, features, situation)))
+            .and_then(|why| Some((first, why?)));
+        Some(Choice { model, cause, instead_of, best: dial.best, forecasts })
     }
 
     /// The models to try in order: until one's answer passes a check, or else until two agree.
+    /// None if no model can take the request.
     pub fn ladder(
         &mut self,
         features: &Features,
         situation: &Situation,
         checked: bool,
-        last: Option<usize>,
-    ) -> Vec<usize> {
-        let forecasts = self.forecast(features, situation.task);
-        let (able, mut sound) = self.candidates(features, situation);
-        let Some(strongest) = best_of(sound.iter().copied(), |model| forecasts[model].chance) else {
-            return Vec::new();
-        };
-        let probed = self.probe(&able, usize::MAX, features, situation);
-        if checked {
-            sound.extend(probed);
-            return checked_ladder(
-                &forecasts,
-                sound,
-                last.filter(|last| able.contains(last)).unwrap_or(strongest),
-            );
+        fallback: Option<usize>,
+    ) -> Option<Ladder> {
+        if !checked {
+            self.fitter.plan_ladders();
         }
-        // The samples name rows by position, so ladders are planned on a fit of the history as it is.
-        self.fit.take_if(|fit| fit.ladders.is_none() && fit.rows != self.history.total);
-        self.fitted();
-        let Some(Fit { ladders, samples, usable, dial, .. }) = &mut self.fit else { return Vec::new() };
-        let ladders =
-            ladders.get_or_insert_with(|| Ladders::plan(self.quality, samples, &self.history, usable, dial));
-        ladders.choose(&forecasts, dial, |model| sound.contains(&model)).unwrap_or_else(|| vec![strongest])
+        let fit = self.fitter.for_choice(&self.history);
+        let forecasts = fit.predictor.forecast(features, self.history.task(situation.task));
+        let (able, mut sound) = self.candidates(features, situation);
+        let strongest = best_of(sound.iter().copied(), |model| forecasts[model].chance)?;
+        let last = fallback.filter(|fallback| able.contains(fallback)).unwrap_or(strongest);
+        let probed = self.probe(&able, None, features, situation);
+        let mut rungs = if checked {
+            sound.extend(probed.filter(|probed| !sound.contains(probed)));
+            checked_ladder(&forecasts, sound, last)
+        } else if let Some(probed) = probed {
+            // Only the answer that is kept gets an outcome, so a probe stands alone.
+            vec![probed]
+        } else {
+            let planned = fit.ladders.as_ref()?.choose(features, &forecasts, &fit.dial, &sound);
+            planned.unwrap_or_else(|| vec![strongest])
+        };
+        let planned = rungs.len();
+        rungs.extend((!rungs.contains(&last)).then_some(last));
+        let chances = forecasts.iter().map(|forecast| forecast.chance).collect();
+        Some(Ladder { rungs, planned, best: fit.dial.best, chances })
     }
 
-    fn forecast(&mut self, features: &Features, task: &str) -> Vec<Forecast> {
-        if std::mem::take(&mut self.scored_since_choice) > BATCH.max(self.pool.len()) {
-            self.fit = None;
-        }
-        let task = self.history.task(task);
-        self.fitted().predictor.forecast(features, task)
+    fn stay_or_move(
+        &self,
+        (current, discount): (usize, f32),
+        forecasts: &[Forecast],
+        sound: &[usize],
+    ) -> (usize, Cause) {
+        let staying = forecasts[current].cost - discount * forecasts[current].input_cost;
+        let enough = self.fitter.quality() * forecasts[current].chance;
+        let as_good =
+            sound.iter().copied().filter(|&model| forecasts[model].chance - forecasts[model].doubt >= enough);
+        let cheapest = best_of(as_good, |model| -forecasts[model].cost);
+        let moved = cheapest.filter(|&model| forecasts[model].cost < staying);
+        moved.map_or((current, Cause::Stay), |model| (model, Cause::Move))
+    }
+
+    /// The model that was configured to take over from `first`, or else the best value that is no worse.
+    fn stand_in(&self, first: usize, dial: &Dial, forecasts: &[Forecast], sound: &[usize]) -> Option<usize> {
+        let configured =
+            std::iter::successors(self.pool[first].promote_to, |&model| self.pool[model].promote_to);
+        let enough = self.fitter.quality() * forecasts[first].chance;
+        let no_worse = sound.iter().copied().filter(|&model| forecasts[model].chance >= enough);
+        (configured.take(self.pool.len()).find(|model| sound.contains(model)))
+            .or_else(|| dial.pick(forecasts, no_worse))
+            .or_else(|| best_of(sound.iter().copied(), |model| forecasts[model].chance))
     }
 
     /// Now and then, a far cheaper model that has not yet been shown to be worse than `first`.
@@ -175,7 +189,7 @@ impl Router {
         }
         let hope = |model: usize| forecasts[model].chance + LONG_SHOT_DOUBTS * blind * forecasts[model].doubt;
         let may_pay = |&model: &usize| {
-            (self.health[model].overall.samples as f32) < LONG_SHOT_TRIES * (seen as f32).ln()
+            (self.health[model].overall.samples as f32) < LONG_SHOT_TRIES * (seen as f32).sqrt()
                 && forecasts[model].cost < forecasts[first].cost / 2.0
                 && hope(model) > forecasts[first].chance
         };
@@ -192,60 +206,31 @@ impl Router {
     }
 
     fn lack(&self, model: usize, features: &Features, situation: &Situation) -> Option<&'static str> {
-        let profile = &self.pool[model];
-        let lacks = |kind: &str| features.kind_names().any(|needed| needed == kind);
+        let (profile, tokens) =
+            (&self.pool[model], features.tokens().saturating_add(situation.output_tokens));
         let lacks = [
             (situation.excluded.contains(&model), "failed on this request"),
-            (
-                profile.context_tokens.is_some_and(|context| context < situation.tokens),
-                "has too small a context",
-            ),
-            (!profile.tools && lacks("tools"), "cannot call tools"),
-            (!profile.images && lacks("images"), "cannot see images"),
+            (profile.context_tokens.is_some_and(|context| context < tokens), "has too small a context"),
+            (!profile.tools && features.has("tools"), "cannot call tools"),
+            (!profile.images && features.has("images"), "cannot see images"),
         ];
         lacks.into_iter().find(|(holds, _)| *holds).map(|(_, why)| why)
     }
 
     fn fault(&self, model: usize, features: &Features, situation: &Situation) -> Option<&'static str> {
-        let health = &self.health[model];
-        let faults = [
-            (health.availability.rests(situation.now), "is not answering"),
-            (
-                features.kind_names().any(|kind| health.kinds.get(kind).is_some_and(|kind| kind.passed_over)),
-                "does badly on this kind of context",
-            ),
-            (
-                health.tasks.get(situation.task).is_some_and(|task| task.passed_over),
-                "has been failing on this task type",
-            ),
-            (health.overall.passed_over, "has been failing"),
-        ];
-        faults.into_iter().find(|(holds, _)| *holds).map(|(_, why)| why)
+        self.health[model].fault(features, situation.task, situation.now)
     }
 
     /// A model that is passed over and due a try. Prompts that it would have had count four times.
     fn probe(
         &mut self,
         able: &[usize],
-        first: usize,
+        first: Option<usize>,
         features: &Features,
         situation: &Situation,
     ) -> Option<usize> {
-        able.iter().copied().find(|&model| {
-            let health = &mut self.health[model];
-            let kinds = health
-                .kinds
-                .iter_mut()
-                .filter(|(kind, _)| features.kind_names().any(|own| own == **kind))
-                .map(|(_, kind)| kind);
-            let mut standings =
-                kinds.chain(health.tasks.get_mut(situation.task)).chain([&mut health.overall]);
-            let counts = model == first || features.key.is_multiple_of(4);
-            counts
-                && !health.availability.rests(situation.now)
-                && standings
-                    .find(|standing| standing.passed_over)
-                    .is_some_and(|standing| standing.is_due_a_probe())
-        })
+        let mut counted =
+            able.iter().copied().filter(|&model| Some(model) == first || features.key.is_multiple_of(4));
+        counted.find(|&model| self.health[model].is_due_a_probe(features, situation.task, situation.now))
     }
 }

@@ -11,6 +11,8 @@ pub(super) const KINDS: [&str; 4] = ["long context", "tools", "images", "code"];
 const HEAD_BYTES: usize = 768;
 const TAIL_BYTES: usize = 256;
 const LONG_BYTES: usize = 32_000;
+/// A context that is too small costs a failed call, or on Ollama a silently cut prompt, so this errs high.
+const BYTES_PER_TOKEN: u32 = 3;
 
 /// A prompt, as the router sees it.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -74,6 +76,11 @@ impl Features {
         features
     }
 
+    /// The most tokens that the prompt is likely to be.
+    pub fn tokens(&self) -> u32 {
+        self.bytes / BYTES_PER_TOKEN
+    }
+
     /// A stand-in for prompts not yet seen.
     pub(super) fn imagined(effort: f32) -> Self {
         Self { bytes: 400, effort, ..Self::default() }
@@ -89,6 +96,10 @@ impl Features {
             1..6 => 0.25 * f32::from(self.counts[index - 1]).ln_1p(),
             _ => f32::from(self.kinds >> (index - 6) & 1),
         })
+    }
+
+    pub(super) fn has(&self, kind: &str) -> bool {
+        self.kind_names().any(|own| own == kind)
     }
 
     pub(super) fn kind_names(&self) -> impl Iterator<Item = &'static str> {

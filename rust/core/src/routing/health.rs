@@ -4,6 +4,9 @@
 //! times in ten. So a model is passed over only when its failures are also far more than was
 //! forecast, by a sequential test, and it comes back by the same test.
 
+use super::history::MAX_TASKS;
+use super::{Features, Scored};
+use rustc_hash::FxHashMap;
 use serde::Serialize;
 
 const ALPHA: f32 = 0.3;
@@ -13,10 +16,85 @@ const BAD_SHARE: f32 = 0.15;
 /// The log odds that it takes to pass a model over, and to take it back.
 const TRIP: f32 = 8.0;
 const CLEAR: f32 = 4.0;
+/// A forecast is trusted to judge a model after this many of its outcomes on the task type.
+const FOUNDED_AFTER: u32 = 20;
 const FIRST_PROBE_AFTER: u32 = 8;
 const LAST_PROBE_AFTER: u32 = 40;
 const FIRST_REST_SECONDS: f64 = 2.0;
 const LONGEST_REST_SECONDS: f64 = 120.0;
+
+/// All that is known of one model's health.
+#[derive(Clone, Default, Serialize)]
+pub struct Health {
+    /// Over all prompts.
+    pub overall: Standing,
+    /// By task type.
+    pub tasks: FxHashMap<String, Standing>,
+    /// By kind of context.
+    pub kinds: FxHashMap<&'static str, Standing>,
+    /// Whether it answers.
+    pub availability: Availability,
+}
+
+/// What an outcome showed of a model.
+#[derive(Default)]
+pub(super) struct Verdict {
+    /// Whether it has just been passed over, or taken back.
+    pub is_new: bool,
+    /// The rows that say nothing of its usual quality.
+    pub unusual_rows: Vec<usize>,
+}
+
+impl Health {
+    pub(super) fn update(&mut self, scored: &Scored, expected: f32, row: usize) -> Verdict {
+        let Self { overall, tasks, kinds, .. } = self;
+        if tasks.len() < MAX_TASKS && !tasks.contains_key(&scored.task) {
+            tasks.insert(scored.task.clone(), Standing::default());
+        }
+        let task = tasks.get_mut(&scored.task);
+        let is_founded = task.as_ref().is_some_and(|task| task.samples >= FOUNDED_AFTER);
+        let mut verdict = Verdict::default();
+        let mut update = |standing: &mut Standing, counts: bool| {
+            verdict.unusual_rows.extend(standing.passed_over.then_some(row));
+            if let Some(spell) = standing.update(scored.score, counts.then_some(expected), row) {
+                verdict.is_new = true;
+                verdict.unusual_rows.extend(spell);
+            }
+        };
+        task.into_iter().chain([overall]).for_each(|standing| update(standing, is_founded));
+        scored.features.kind_names().for_each(|kind| update(kinds.entry(kind).or_default(), true));
+        verdict
+    }
+
+    /// Its moving average on a task type, if it had this row or the one before.
+    pub(super) fn recent_average(&self, task: &str, row: usize) -> Option<f32> {
+        self.tasks.get(task).filter(|standing| standing.last_row + 1 >= row).map(|standing| standing.average)
+    }
+
+    /// Why it is passed over for this prompt, if it is.
+    pub(super) fn fault(&self, features: &Features, task: &str, now: f64) -> Option<&'static str> {
+        let is_bad = |standing: Option<&Standing>| standing.is_some_and(|standing| standing.passed_over);
+        let faults = [
+            (self.availability.rests(now), "is not answering"),
+            (
+                features.kind_names().any(|kind| is_bad(self.kinds.get(kind))),
+                "does badly on this kind of context",
+            ),
+            (is_bad(self.tasks.get(task)), "has been failing on this task type"),
+            (self.overall.passed_over, "has been failing"),
+        ];
+        faults.into_iter().find(|(holds, _)| *holds).map(|(_, why)| why)
+    }
+
+    /// Counts a prompt that it is passed over for. True when it is time to try it again.
+    pub(super) fn is_due_a_probe(&mut self, features: &Features, task: &str, now: f64) -> bool {
+        let kinds =
+            self.kinds.iter_mut().filter(|(kind, _)| features.has(kind)).map(|(_, standing)| standing);
+        let mut standings = kinds.chain(self.tasks.get_mut(task)).chain([&mut self.overall]);
+        !self.availability.rests(now)
+            && standings.find(|standing| standing.passed_over).is_some_and(Standing::is_due_a_probe)
+    }
+}
 
 /// One model's record on one task type, on one kind of context, or overall.
 #[derive(Clone, Serialize)]
@@ -28,7 +106,7 @@ pub struct Standing {
     /// Whether it is passed over.
     pub passed_over: bool,
     #[serde(skip)]
-    pub(super) last_row: usize,
+    last_row: usize,
     #[serde(skip)]
     evidence: f32,
     /// The rows of the failures that are building up.
@@ -58,7 +136,7 @@ impl Default for Standing {
 impl Standing {
     /// Takes a score, and the chance that was forecast if that was well founded. When the model is
     /// passed over or taken back, returns the rows that say nothing of its usual quality.
-    pub(super) fn update(&mut self, score: f32, expected: Option<f32>, row: usize) -> Option<Vec<usize>> {
+    fn update(&mut self, score: f32, expected: Option<f32>, row: usize) -> Option<Vec<usize>> {
         (self.average, self.samples, self.last_row) =
             (self.average + ALPHA * (score - self.average), self.samples + 1, row);
         // A model that is passed over is judged against the record that it should return to.
@@ -90,8 +168,7 @@ impl Standing {
         })
     }
 
-    /// Counts a prompt that went elsewhere. True when it is time to try the model again.
-    pub(super) fn is_due_a_probe(&mut self) -> bool {
+    fn is_due_a_probe(&mut self) -> bool {
         self.skipped = (self.skipped + 1) % self.probe_after.max(self.skipped + 1);
         self.skipped == 0
     }
@@ -125,7 +202,7 @@ impl Availability {
     }
 
     /// A clock that jumps back does not lengthen the rest.
-    pub(super) fn rests(&self, now: f64) -> bool {
+    fn rests(&self, now: f64) -> bool {
         (0.0..=LONGEST_REST_SECONDS).contains(&(self.rests_until - now))
     }
 }

@@ -3,8 +3,9 @@
 use super::Features;
 use rustc_hash::FxHashMap;
 use std::collections::VecDeque;
+use std::sync::Arc;
 
-pub(super) const WINDOW: usize = 8192;
+const WINDOW: usize = 8192;
 /// Task types past this many share the estimates for an unknown one.
 pub(super) const MAX_TASKS: usize = 128;
 /// Outcomes of one prompt are joined if they arrive within this many prompts of each other.
@@ -19,15 +20,17 @@ pub(super) struct Outcome {
     pub answer: u64,
 }
 
+#[derive(Clone)]
 pub(super) struct Row {
     pub features: Features,
     pub task: usize,
     pub outcomes: Vec<Option<Outcome>>,
 }
 
-#[derive(Default)]
+/// Copies share their rows, so a refit takes one in microseconds.
+#[derive(Clone, Default)]
 pub(super) struct History {
-    pub rows: VecDeque<Row>,
+    pub rows: VecDeque<Arc<Row>>,
     /// How many rows there have ever been.
     pub total: usize,
     tasks: FxHashMap<String, usize>,
@@ -67,18 +70,22 @@ impl History {
                 if self.rows.len() == WINDOW {
                     self.rows.pop_front();
                 }
-                self.rows.push_back(Row { features: features.clone(), task, outcomes: vec![None; models] });
+                self.rows.push_back(Arc::new(Row {
+                    features: features.clone(),
+                    task,
+                    outcomes: vec![None; models],
+                }));
                 self.total += 1;
                 0
             });
         let index = self.rows.len() - 1 - age;
-        self.rows[index].outcomes[model] = Some(outcome);
+        Arc::make_mut(&mut self.rows[index]).outcomes[model] = Some(outcome);
         self.total - 1 - age
     }
 
     pub fn forget(&mut self, row: usize, model: usize) {
         if let Some(index) = (row + self.rows.len()).checked_sub(self.total) {
-            self.rows[index].outcomes[model] = None;
+            Arc::make_mut(&mut self.rows[index]).outcomes[model] = None;
         }
     }
 }

@@ -1,9 +1,11 @@
 //! Plans cascades: which models to try, in which order.
 
-use super::dial::{Dial, MARGIN, price_that_keeps};
-use super::history::{History, Outcome};
+use super::dial::Dial;
+use super::fit::Terms;
+use super::history::Outcome;
 use super::predictor::{Forecast, Sample};
-use super::{best_of, logistic, logit, mean};
+use super::setting::{Served, Setting};
+use super::{Features, best_of, logistic, logit, mean};
 
 const CONFIDENT: f32 = 0.7;
 /// Models tend to fail on the same prompts. Their shared difficulty is integrated out at five points.
@@ -14,7 +16,7 @@ const DIFFICULTIES: [(f32, f32); 5] =
 const WRONG_ALIKE: f32 = 0.3;
 const MAX_RUNGS: usize = 4;
 const MAX_CANDIDATES: usize = 7;
-const MAX_SAMPLES: usize = 1024;
+const MAX_SAMPLES: usize = 4096;
 /// A checked rung with less chance than this is not worth its delay, even if it is free.
 const HOPELESS: f32 = 0.1;
 
@@ -23,41 +25,44 @@ type ByDifficulty = [f32; DIFFICULTIES.len()];
 /// Ladders that end when two answers agree, and the price of quality among them.
 pub(super) struct Ladders {
     all: Vec<Vec<usize>>,
-    price: f32,
+    setting: Setting,
 }
 
 impl Ladders {
-    pub fn plan(quality: f32, samples: &[Sample], history: &History, usable: &[usize], dial: &Dial) -> Self {
+    pub fn plan(terms: &Terms, samples: &[Sample], dial: &Dial) -> Self {
         let samples: Vec<&Sample> = samples.iter().step_by(samples.len().div_ceil(MAX_SAMPLES)).collect();
-        let all = enumerate(&samples, usable);
-        let options: Vec<Vec<(f32, f32)>> =
-            samples.iter().map(|sample| options(&all, &sample.forecasts, dial)).collect();
-        let replays: Vec<Vec<f32>> =
-            samples.iter().map(|sample| replay(&all, sample, history, usable)).collect();
-        let singles = (0..all.len()).filter(|&ladder| all[ladder].len() == 1);
-        let best =
-            singles.map(|ladder| mean(replays.iter().map(|scores| scores[ladder]))).fold(0.0, f32::max);
-        let kept = |price: f32| {
-            mean(
-                options
-                    .iter()
-                    .zip(&replays)
-                    .map(|(options, scores)| scores[pick(options, 0..all.len(), price).unwrap_or(0)]),
-            )
+        let all = enumerate(&samples, &terms.usable);
+        let prospects: Vec<_> =
+            samples.iter().map(|sample| prospects(&all, &sample.forecasts, dial)).collect();
+        let replays: Vec<_> = samples.iter().map(|sample| replay(&all, sample, &terms.usable)).collect();
+        let served_at = |price: f32| -> Vec<Served> {
+            let picks = prospects.iter().map(|prospects| pick(prospects, 0..all.len(), price).unwrap_or(0));
+            picks.zip(&replays).map(|(ladder, replays)| replays[ladder]).collect()
         };
-        let price = price_that_keeps((quality + MARGIN) * best, kept);
-        Self { all, price }
+        let alone = all.iter().position(|ladder| *ladder == [dial.best]).unwrap_or(0);
+        let best: Vec<Served> = replays.iter().map(|replays| replays[alone]).collect();
+        let score = |served: &[Served]| mean(served.iter().map(|served| served.score));
+        let setting = if dial.is_measured {
+            Setting::measured(terms.quality, &best, served_at)
+        } else {
+            Setting::forecast(terms.quality, score(&best), |price| score(&served_at(price)))
+        };
+        Self { all, setting }
     }
 
     pub fn choose(
         &self,
+        features: &Features,
         forecasts: &[Forecast],
         dial: &Dial,
-        allowed: impl Fn(usize) -> bool,
+        sound: &[usize],
     ) -> Option<Vec<usize>> {
+        if self.setting.reserves(features) && sound.contains(&dial.best) {
+            return Some(vec![dial.best]);
+        }
         let candidates =
-            (0..self.all.len()).filter(|&ladder| self.all[ladder].iter().all(|&model| allowed(model)));
-        pick(&options(&self.all, forecasts, dial), candidates, self.price)
+            (0..self.all.len()).filter(|&ladder| self.all[ladder].iter().all(|model| sound.contains(model)));
+        pick(&prospects(&self.all, forecasts, dial), candidates, self.setting.price)
             .map(|ladder| self.all[ladder].clone())
     }
 }
@@ -77,8 +82,8 @@ pub(super) fn checked_ladder(forecasts: &[Forecast], mut candidates: Vec<usize>,
     ladder
 }
 
-fn pick(options: &[(f32, f32)], candidates: impl Iterator<Item = usize>, price: f32) -> Option<usize> {
-    best_of(candidates, |ladder| options[ladder].0 - price * options[ladder].1)
+fn pick(prospects: &[Served], candidates: impl Iterator<Item = usize>, price: f32) -> Option<usize> {
+    best_of(candidates, |ladder| prospects[ladder].score - price * prospects[ladder].cost)
 }
 
 /// Every model alone, and every rising ladder of the models that fewest others beat at a lower cost.
@@ -106,13 +111,13 @@ fn enumerate(samples: &[&Sample], usable: &[usize]) -> Vec<Vec<usize>> {
 }
 
 /// Each ladder's expected score and scaled cost. One whose agreements would be doubtful scores low.
-fn options(ladders: &[Vec<usize>], forecasts: &[Forecast], dial: &Dial) -> Vec<(f32, f32)> {
+fn prospects(ladders: &[Vec<usize>], forecasts: &[Forecast], dial: &Dial) -> Vec<Served> {
     let (chances, scale) = (by_difficulty(forecasts), dial.cost_scale(forecasts));
-    let option = |ladder: &Vec<usize>| {
-        let (score, cost, is_confident) = climb(ladder, &chances, forecasts);
-        (score - f32::from(u8::from(!is_confident)), cost * scale)
+    let prospect = |ladder: &Vec<usize>| {
+        let (Served { score, cost }, is_confident) = climb(ladder, &chances, forecasts);
+        Served { score: score - f32::from(!is_confident), cost: cost * scale }
     };
-    ladders.iter().map(option).collect()
+    ladders.iter().map(prospect).collect()
 }
 
 fn by_difficulty(forecasts: &[Forecast]) -> Vec<ByDifficulty> {
@@ -122,7 +127,8 @@ fn by_difficulty(forecasts: &[Forecast]) -> Vec<ByDifficulty> {
     forecasts.iter().map(|forecast| spread(logit(forecast.chance) * widening)).collect()
 }
 
-fn climb(ladder: &[usize], chances: &[ByDifficulty], forecasts: &[Forecast]) -> (f32, f32, bool) {
+/// What a ladder is expected to give, and whether its agreements can be trusted.
+fn climb(ladder: &[usize], chances: &[ByDifficulty], forecasts: &[Forecast]) -> (Served, bool) {
     let expect = |value: &dyn Fn(usize) -> f32| {
         DIFFICULTIES.iter().enumerate().map(|(level, (_, weight))| weight * value(level)).sum::<f32>()
     };
@@ -145,36 +151,28 @@ fn climb(ladder: &[usize], chances: &[ByDifficulty], forecasts: &[Forecast]) -> 
         is_confident &= won >= CONFIDENT * (climbing - expect(&|level| none[level] + one[level])) - 1e-5;
         score += won;
     }
-    (score, cost, is_confident)
+    (Served { score, cost }, is_confident)
 }
 
-/// Each ladder's score on a past prompt: from the answers if they are known, else from the scores,
-/// else as forecast.
-fn replay(ladders: &[Vec<usize>], sample: &Sample, history: &History, usable: &[usize]) -> Vec<f32> {
-    let full = sample
-        .row
-        .map(|row| &history.rows[row].outcomes)
-        .filter(|outcomes| usable.iter().all(|&model| outcomes[model].is_some()));
-    let chances = match full {
+/// How each ladder does on a past prompt: by the answers if they are known, else by the scores, else as forecast.
+fn replay(ladders: &[Vec<usize>], sample: &Sample, usable: &[usize]) -> Vec<Served> {
+    let chances = match sample.outcomes(usable) {
         Some(outcomes) if outcomes.iter().flatten().any(|outcome| outcome.answer != 0) => {
-            return ladders
-                .iter()
-                .map(|ladder| {
-                    by_answers(&ladder.iter().filter_map(|&model| outcomes[model]).collect::<Vec<_>>())
-                })
-                .collect();
+            return ladders.iter().map(|ladder| by_answers(ladder, outcomes, &sample.forecasts)).collect();
         }
-        Some(outcomes) => {
-            outcomes.iter().map(|outcome| [outcome.map_or(0.0, |outcome| outcome.score); 5]).collect()
-        }
+        Some(_) => sample.scores(usable).into_iter().map(|score| [score; DIFFICULTIES.len()]).collect(),
         None => by_difficulty(&sample.forecasts),
     };
     ladders.iter().map(|ladder| climb(ladder, &chances, &sample.forecasts).0).collect()
 }
 
-fn by_answers(rungs: &[Outcome]) -> f32 {
-    let agrees = |&rung: &usize| {
-        rungs[rung].answer != 0 && rungs[..rung].iter().any(|earlier| earlier.answer == rungs[rung].answer)
-    };
-    rungs[(0..rungs.len()).find(agrees).unwrap_or(rungs.len() - 1)].score
+fn by_answers(ladder: &[usize], outcomes: &[Option<Outcome>], forecasts: &[Forecast]) -> Served {
+    let answer = |rung: usize| outcomes[ladder[rung]].map_or(0, |outcome| outcome.answer);
+    let agrees =
+        |&rung: &usize| answer(rung) != 0 && (0..rung).any(|earlier| answer(earlier) == answer(rung));
+    let last = (0..ladder.len()).find(agrees).unwrap_or(ladder.len() - 1);
+    Served {
+        score: outcomes[ladder[last]].map_or(0.0, |outcome| outcome.score),
+        cost: ladder[..=last].iter().map(|&model| forecasts[model].cost).sum(),
+    }
 }

@@ -2,28 +2,29 @@
 //!
 //! A [`Router`] is a fold over a stream of events, so processes that share a store learn together.
 //! From the latest outcomes it fits a predictor of each model's success and cost, and then finds
-//! the price of quality at which its choices keep the share of quality that the user asked for.
+//! the price of quality at which its choices keep the share of quality that the user asked for,
+//! judging each past prompt by a forecast that was made without it.
 //! Health reacts within a few calls, where the predictor takes hundreds.
 
 mod choice;
 mod dial;
+mod events;
 mod features;
+mod fit;
 mod health;
 mod history;
 mod ladder;
 mod predictor;
 mod ridge;
 mod router;
+mod setting;
 mod slots;
 mod table;
 
-pub use choice::{Cause, Choice, Situation};
+pub use choice::{Cause, Choice, Ladder, Situation};
+pub use events::{Called, Event, Scored};
 pub use features::Features;
-pub use health::Standing;
-pub use router::{Event, Router};
-
-/// The most models in one pool.
-pub const MAX_MODELS: usize = 64;
+pub use router::Router;
 
 /// A model of the pool.
 #[derive(Clone, serde::Deserialize)]

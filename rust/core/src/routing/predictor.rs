@@ -1,11 +1,11 @@
 //! Each model's chance of success and cost for a prompt.
 //!
-//! A table by task type and model carries most of the signal. Words adjust it, through two ridge
-//! fits on alternate prompts: each judges the other's half, which sets how far words are trusted
-//! and gives honest forecasts to calibrate on. Nearest neighbours, bigrams and online logistic
-//! regression did no better in cross-validation.
+//! A table by task type and model carries most of the signal. Words and shapes adjust it, through two
+//! ridge fits on alternate prompts: each judges the other's half, which sets how far they are trusted.
+//! In cross-validation, nearest neighbours, bigrams, online logistic regression, weighting rare words,
+//! and the answers' length or agreement as further targets did no better.
 
-use super::history::{History, Row};
+use super::history::{History, Outcome, Row};
 use super::ridge::{Input, Vocabulary, Weights};
 use super::table::{Spreads, Table};
 use super::{Features, Profile, logistic, logit, mean};
@@ -22,7 +22,10 @@ const OUTPUT_PENALTY: f32 = 1.5;
 const GAINS: [(f32, f32); 2] = [(5.0, 15.0), (5.0, 3.0)];
 /// The wording's effort signal has half its say left after this many prompts.
 const EFFORT_FADES_AFTER: f32 = 30.0;
-const MAX_SAMPLES: usize = 2048;
+/// A table flatters the models that were lucky on its own rows, so each of these folds is judged by the others'.
+const FOLDS: usize = 8;
+/// With fewer prompts than this, as many are imagined, from trivial to hard.
+const IMAGINED: usize = 16;
 
 /// What is expected of one model on one prompt.
 #[derive(Clone, Copy, Default, serde::Serialize)]
@@ -37,10 +40,25 @@ pub struct Forecast {
     pub input_cost: f32,
 }
 
-/// A past prompt, with forecasts that were made without its own words' outcomes.
-pub(super) struct Sample {
-    pub row: Option<usize>,
+/// A past or imagined prompt, with forecasts that were made without its own scores.
+pub(super) struct Sample<'a> {
+    pub row: Option<&'a Row>,
     pub forecasts: Vec<Forecast>,
+}
+
+impl Sample<'_> {
+    /// Its outcomes, if every one of these models has one.
+    pub fn outcomes(&self, models: &[usize]) -> Option<&[Option<Outcome>]> {
+        let outcomes = &self.row?.outcomes;
+        models.iter().all(|&model| outcomes[model].is_some()).then_some(outcomes)
+    }
+
+    /// Each model's real score if all of these models have one, or else its forecast.
+    pub fn scores(&self, models: &[usize]) -> Vec<f32> {
+        let outcomes = self.outcomes(models);
+        let real = |model: usize| Some(outcomes?[model]?.score);
+        (0..self.forecasts.len()).map(|model| real(model).unwrap_or(self.forecasts[model].chance)).collect()
+    }
 }
 
 pub(super) struct Predictor {
@@ -58,44 +76,13 @@ pub(super) struct Predictor {
 }
 
 impl Predictor {
-    pub fn fit(pool: &[Profile], history: &History) -> (Self, Vec<Sample>) {
+    pub fn fit<'a>(pool: &[Profile], history: &'a History) -> (Self, Vec<Sample<'a>>) {
         let rows = &history.rows;
-        let known =
-            || rows.iter().flat_map(|row| row.known().map(move |(model, outcome)| (row, model, outcome)));
-        let log_prices: Vec<f32> =
-            pool.iter().map(|model| (model.input_usd + model.output_usd + 0.01).ln()).collect();
-        let typical = mean(log_prices.iter().copied());
-        let priors: Vec<f32> =
-            log_prices.iter().map(|price| PRIOR_CHANCE + PRIOR_PER_LOG_PRICE * (price - typical)).collect();
-        let scores = known().map(|(row, model, outcome)| (row.task, model, outcome.score));
-        let outputs = known().filter_map(|(row, model, outcome)| {
-            Some((row.task, model, (outcome.output_tokens? as f32).ln_1p()))
-        });
-        let chances = Table::fit(history.task_count(), &priors, &SCORE_SPREADS, scores);
-        let log_outputs = Table::fit(
-            history.task_count(),
-            &vec![PRIOR_OUTPUT_TOKENS.ln(); pool.len()],
-            &LOG_OUTPUT_SPREADS,
-            outputs,
-        );
-
-        let vocabulary = Vocabulary::new(rows.iter().map(|row| &row.features));
-        let inputs: Vec<Input> = rows.iter().map(|row| vocabulary.input(&row.features)).collect();
+        let (chances, log_outputs) = (fit_chances(pool, history, None), fit_log_outputs(pool.len(), history));
+        let vocabulary = Vocabulary::new(history);
         let targets: Vec<Vec<f32>> = rows.iter().map(|row| targets(row, &chances, &log_outputs)).collect();
-        let penalties = [vec![OWN_PENALTY; pool.len()], vec![SHARED_PENALTY, OUTPUT_PENALTY]].concat();
-        // Halves go by prompt, so that a repeated prompt does not vouch for itself.
-        let half_of = |index: usize| rows[index].features.key as usize % 2;
-        let [mut weights, other] = [0, 1].map(|half| {
-            let samples = (0..rows.len())
-                .filter(|&index| half_of(index) == half)
-                .map(|index| (&inputs[index], &targets[index][..]));
-            Weights::fit(&vocabulary, &samples.collect::<Vec<_>>(), &penalties)
-        });
-        let mut effects = vec![vec![0.0; penalties.len()]; rows.len()];
-        for (index, effects) in effects.iter_mut().enumerate() {
-            [&other, &weights][half_of(index)].apply(&inputs[index], effects);
-        }
-        weights.blend(&other, |_, one, other| (one + other) / 2.0);
+        let (weights, effects) = fit_weights(pool.len(), history, &vocabulary, &targets);
+        let outcomes: usize = rows.iter().map(|row| row.known().count()).sum();
 
         let ratio = |prior: (f32, f32), pairs: &mut dyn Iterator<Item = (f32, f32)>| {
             let (above, below) = pairs.fold(prior, |(above, below), pair| (above + pair.0, below + pair.1));
@@ -123,27 +110,33 @@ impl Predictor {
             gains: fit_gains(history, &effects, &chances),
             tokens_per_byte: (0..pool.len()).map(tokens_per_byte).collect(),
             output_factors: (0..pool.len()).map(output_factor).collect(),
-            novelty: 1.0 / (1.0 + (known().count() as f32 / EFFORT_FADES_AFTER).powi(2)),
+            novelty: 1.0 / (1.0 + (outcomes as f32 / EFFORT_FADES_AFTER).powi(2)),
             chances,
             log_outputs,
             vocabulary,
             weights,
         };
-        let samples = predictor.samples(history, &effects);
+        let samples = predictor.samples(pool, history, &effects);
         (predictor, samples)
     }
 
     pub fn forecast(&self, features: &Features, task: usize) -> Vec<Forecast> {
         let mut effects = vec![0.0; self.prices.len() + 2];
-        self.weights.apply(&self.vocabulary.input(features), &mut effects);
-        self.with_effects(features, task, &effects)
+        self.weights.apply(&self.vocabulary.input(features, task), &mut effects);
+        self.forecast_by(&self.chances, features, task, &effects)
     }
 
-    fn with_effects(&self, features: &Features, task: usize, effects: &[f32]) -> Vec<Forecast> {
+    fn forecast_by(
+        &self,
+        chances: &Table,
+        features: &Features,
+        task: usize,
+        effects: &[f32],
+    ) -> Vec<Forecast> {
         let (shared, longer) = (effects[self.prices.len()], effects[self.prices.len() + 1]);
         let failure_factor = 1.0 + self.novelty * ((2.0 * features.effort).powi(2).min(2.0) - 1.0);
         let forecast = |(model, &(input_usd, output_usd)): (usize, &(f32, f32))| {
-            let (usual, doubt) = self.chances.get(task, model);
+            let (usual, doubt) = chances.get(task, model);
             let learned =
                 logistic(usual_odds(usual) + self.gains[0] * effects[model] + self.gains[1] * shared);
             let output = self.output_factors[model] * (self.log_outputs.get(task, model).0 + longer).exp();
@@ -158,22 +151,67 @@ impl Predictor {
         self.prices.iter().enumerate().map(forecast).collect()
     }
 
-    fn samples(&self, history: &History, effects: &[Vec<f32>]) -> Vec<Sample> {
-        const IMAGINED: usize = 16;
-        let real = history.rows.iter().enumerate().step_by(history.rows.len().div_ceil(MAX_SAMPLES).max(1));
-        let real = real.map(|(index, row)| Sample {
-            row: Some(index),
-            forecasts: self.with_effects(&row.features, row.task, &effects[index]),
+    fn samples<'a>(&self, pool: &[Profile], history: &'a History, effects: &[Vec<f32>]) -> Vec<Sample<'a>> {
+        let tables: Vec<Table> = (0..FOLDS).map(|fold| fit_chances(pool, history, Some(fold))).collect();
+        let real = history.rows.iter().enumerate().map(|(index, row)| Sample {
+            row: Some(row),
+            forecasts: self.forecast_by(&tables[index % FOLDS], &row.features, row.task, &effects[index]),
         });
         let imagined = (0..if history.rows.len() < IMAGINED { IMAGINED } else { 0 }).map(|step| {
             let features = Features::imagined((step + 1) as f32 / IMAGINED as f32);
             Sample {
                 row: None,
-                forecasts: self.with_effects(&features, 0, &vec![0.0; self.prices.len() + 2]),
+                forecasts: self.forecast_by(&self.chances, &features, 0, &vec![0.0; pool.len() + 2]),
             }
         });
         real.chain(imagined).collect()
     }
+}
+
+/// Before any outcome, a dearer model is taken to be a little better.
+fn fit_chances(pool: &[Profile], history: &History, without_fold: Option<usize>) -> Table {
+    let log_prices = || pool.iter().map(|model| (model.input_usd + model.output_usd + 0.01).ln());
+    let typical = mean(log_prices());
+    let priors: Vec<f32> =
+        log_prices().map(|price| PRIOR_CHANCE + PRIOR_PER_LOG_PRICE * (price - typical)).collect();
+    let rows = history.rows.iter().enumerate().filter(|(index, _)| Some(index % FOLDS) != without_fold);
+    let scores =
+        rows.flat_map(|(_, row)| row.known().map(|(model, outcome)| (row.task, model, outcome.score)));
+    Table::fit(history.task_count(), &priors, &SCORE_SPREADS, scores)
+}
+
+fn fit_log_outputs(models: usize, history: &History) -> Table {
+    let outputs = history.rows.iter().flat_map(|row| {
+        row.known()
+            .filter_map(|(model, outcome)| Some((row.task, model, (outcome.output_tokens? as f32).ln_1p())))
+    });
+    Table::fit(history.task_count(), &vec![PRIOR_OUTPUT_TOKENS.ln(); models], &LOG_OUTPUT_SPREADS, outputs)
+}
+
+/// The weights, and their effects on each row as fitted on the other half of the rows.
+fn fit_weights(
+    models: usize,
+    history: &History,
+    vocabulary: &Vocabulary,
+    targets: &[Vec<f32>],
+) -> (Weights, Vec<Vec<f32>>) {
+    let rows = &history.rows;
+    let inputs: Vec<Input> = rows.iter().map(|row| vocabulary.input(&row.features, row.task)).collect();
+    let penalties = [vec![OWN_PENALTY; models], vec![SHARED_PENALTY, OUTPUT_PENALTY]].concat();
+    // Halves go by prompt, so that a repeated prompt does not vouch for itself.
+    let half_of = |index: usize| rows[index].features.key as usize % 2;
+    let [mut weights, other] = [0, 1].map(|half| {
+        let samples = (0..rows.len())
+            .filter(|&index| half_of(index) == half)
+            .map(|index| (&inputs[index], &targets[index][..]));
+        Weights::fit(vocabulary, &samples.collect::<Vec<_>>(), &penalties)
+    });
+    let mut effects = vec![vec![0.0; penalties.len()]; rows.len()];
+    for (index, effects) in effects.iter_mut().enumerate() {
+        [&other, &weights][half_of(index)].apply(&inputs[index], effects);
+    }
+    weights.blend(&other, |_, one, other| (one + other) / 2.0);
+    (weights, effects)
 }
 
 fn usual_odds(chance: f32) -> f32 {

@@ -2,19 +2,25 @@
 
 use super::Features;
 use super::features::{BUCKETS, SHAPES};
+use super::history::History;
 
-const STEPS: usize = 12;
+const STEPS: usize = 14;
+/// Shapes are scaled up beside words, so that their weights are penalised less.
+const SHAPE_SCALE: f32 = 1.5;
 
-/// Which row of the weights each word has. Only words that were seen get one, so a small fit is quick.
+/// The rows of the weights: shapes for all tasks, shapes for each task, then words.
+/// Only words that were seen get a row, so a small fit is quick.
 pub(super) struct Vocabulary {
     slots: Vec<u16>,
     size: usize,
-    centre: [f32; SHAPES],
+    /// The usual shape of all prompts, then of each task's.
+    centres: Vec<[f32; SHAPES]>,
 }
 
 /// A prompt as the sparse input of a fit.
 pub(super) struct Input {
     shape: [f32; SHAPES],
+    task: usize,
     slots: Vec<u16>,
     word_value: f32,
 }
@@ -26,27 +32,37 @@ pub(super) struct Weights {
 }
 
 impl Vocabulary {
-    pub fn new<'a>(prompts: impl ExactSizeIterator<Item = &'a Features>) -> Self {
-        let share = 1.0 / prompts.len().max(1) as f32;
-        let mut vocabulary = Self { slots: vec![0; BUCKETS], size: SHAPES, centre: [0.0; SHAPES] };
-        for prompt in prompts {
-            add_scaled(&mut vocabulary.centre, &prompt.shape(), share);
-            for bucket in prompt.buckets() {
-                if vocabulary.slots[bucket] == 0 {
-                    vocabulary.slots[bucket] = vocabulary.size as u16;
-                    vocabulary.size += 1;
+    pub fn new(history: &History) -> Self {
+        let tasks = history.task_count();
+        let (mut slots, mut size) = (vec![0; BUCKETS], SHAPES * (1 + tasks));
+        let (mut centres, mut counts) = (vec![[0.0; SHAPES]; tasks], vec![0.0f32; tasks]);
+        for row in &history.rows {
+            for task in std::iter::once(0).chain((row.task != 0).then_some(row.task)) {
+                add_scaled(&mut centres[task], &row.features.shape(), 1.0);
+                counts[task] += 1.0;
+            }
+            for bucket in row.features.buckets() {
+                if slots[bucket] == 0 {
+                    slots[bucket] = size as u16;
+                    size += 1;
                 }
             }
         }
-        vocabulary
+        for (centre, count) in centres.iter_mut().zip(counts) {
+            *centre = centre.map(|sum| sum / count.max(1.0));
+        }
+        Self { slots, size, centres }
     }
 
-    pub fn input(&self, prompt: &Features) -> Input {
+    /// A task that came after the fit counts as an unknown one.
+    pub fn input(&self, prompt: &Features, task: usize) -> Input {
+        let task = if task < self.centres.len() { task } else { 0 };
         let mut shape = prompt.shape();
-        add_scaled(&mut shape, &self.centre, -1.0);
+        add_scaled(&mut shape, &self.centres[task], -1.0);
+        let shape = shape.map(|value| SHAPE_SCALE * value);
         let mut slots = Vec::with_capacity(prompt.buckets().len());
         slots.extend(prompt.buckets().map(|bucket| self.slots[bucket]).filter(|&slot| slot != 0));
-        Input { shape, slots, word_value: (prompt.buckets().len().max(1) as f32).sqrt().recip() }
+        Input { shape, task, slots, word_value: (prompt.buckets().len().max(1) as f32).sqrt().recip() }
     }
 }
 
@@ -130,10 +146,9 @@ impl Weights {
 
 impl Input {
     fn entries(&self) -> impl Iterator<Item = (usize, f32)> {
-        self.shape
-            .into_iter()
-            .enumerate()
-            .chain(self.slots.iter().map(|&slot| (usize::from(slot), self.word_value)))
+        let shape_at = |first: usize| (first..).zip(self.shape);
+        let words = self.slots.iter().map(|&slot| (usize::from(slot), self.word_value));
+        shape_at(0).chain(shape_at(SHAPES * (1 + self.task))).chain(words)
     }
 }
 

@@ -1,6 +1,8 @@
 //! Pheromones, which divide worker slots among tiers.
 
+use super::history::MAX_TASKS;
 use super::{best_of, mean};
+use rustc_hash::FxHashMap;
 use std::collections::VecDeque;
 
 const REMEMBERED: usize = 200;
@@ -9,26 +11,51 @@ const EVAPORATION: f32 = 0.05;
 /// A slot moves only when that narrows the gap to the fair shares by this much.
 const HYSTERESIS: f32 = 1.5;
 
+/// A trail for each task type, and one for all together.
+pub(super) struct Trails {
+    overall: Trail,
+    by_task: FxHashMap<String, Trail>,
+    blank: Trail,
+}
+
+impl Trails {
+    pub fn new(tiers: usize, slots: usize) -> Self {
+        let blank = Trail::new(tiers, slots);
+        Self { overall: blank.clone(), by_task: FxHashMap::default(), blank }
+    }
+
+    pub fn get(&self, task: Option<&str>) -> &Trail {
+        task.map_or(&self.overall, |task| self.by_task.get(task).unwrap_or(&self.blank))
+    }
+
+    pub fn lay(&mut self, task: &str, tier: usize, score: f32, cost: f32) {
+        if self.by_task.len() < MAX_TASKS && !self.by_task.contains_key(task) {
+            self.by_task.insert(task.to_owned(), self.blank.clone());
+        }
+        for trail in self.by_task.get_mut(task).into_iter().chain([&mut self.overall]) {
+            trail.lay(tier, score, cost);
+        }
+    }
+}
+
 /// The trail that one task type's outcomes have laid.
-#[derive(Clone, serde::Serialize)]
+#[derive(Clone)]
 pub struct Trail {
     /// Each tier's share of the pheromone.
     pub weights: Vec<f32>,
     /// Each tier's slots: at least one, and together always the total.
     pub slots: Vec<usize>,
-    #[serde(skip)]
     outcomes: VecDeque<(usize, f32, f32)>,
-    #[serde(skip)]
     count: usize,
 }
 
 impl Trail {
-    pub(super) fn new(tiers: usize, total: usize) -> Self {
+    fn new(tiers: usize, total: usize) -> Self {
         let slots = (0..tiers).map(|tier| total / tiers + usize::from(tier < total % tiers)).collect();
         Self { weights: vec![1.0 / tiers as f32; tiers], slots, outcomes: VecDeque::new(), count: 0 }
     }
 
-    pub(super) fn lay(&mut self, tier: usize, score: f32, cost: f32) {
+    fn lay(&mut self, tier: usize, score: f32, cost: f32) {
         self.outcomes.push_front((tier, score, cost));
         self.outcomes.truncate(REMEMBERED);
         self.count += 1;
