@@ -131,7 +131,7 @@ def test_limits_stop_a_command_with_its_children(add, failures):
     Path("hangs.script").write_text("sleep 600 > held & wait")
     Path("floods.script").write_text("yes")
     found = failures()
-    assert "time limit of 0.3 s" in found["hangs"] and "more than 16 MB" in found["floods"]
+    assert "time limit of 0.3 s" in found["hangs"] and "more than 16 MiB" in found["floods"]
     os.set_blocking(held, True)
     assert os.read(held, 1) == b""
     os.close(held)

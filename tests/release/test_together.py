@@ -1,88 +1,67 @@
-import json
+"""An agent with every feature on, on each API, through the library and through the gateway."""
+
+import asyncio
 from itertools import pairwise
 from pathlib import Path
 
+import httpx2
 import messor
-import openai
 import pytest
-from calling import tool, without_markers, words
+from agent_loops import AGENTS, ERROR, SECRETS
+from calling import without_markers
 
-SECRETS = ["sk-" + "q7Zx" * 12, "grace@example.com", "/home/grace"]
-ERROR = f"as {SECRETS[1]} in {SECRETS[2]}/app with {SECRETS[0]}\nModuleNotFoundError: No module named 'yaml'"
-TOOLS = [
-    tool("run_tests", "Runs the tests in a shell", command="string"),
-    *(tool(f"other_{number}", words(80, number)) for number in range(30)),
-]
-SETTINGS = 'cache = "similar"\nmax_tools = 4\ntrails = true\nmax_repeats = 4\n[pools.auto]\nmodels = ["gpt-4o-mini", "gpt-4o"]\n'
+SETTINGS = 'cache = "similar"\nmax_tools = 4\ntrails = true\nmax_repeats = 4\n[pools.auto]\nmodels = {}\n'
 
 
-def agent(client):
-    history = [
-        {"role": "system", "content": words(1500)},
-        {"role": "user", "content": f"Run the tests. Mail {SECRETS[1]}"},
-    ]
-    while calls := (
-        message := client.chat.completions.create(
-            model="messor/auto", messages=history, tools=TOOLS, temperature=0, max_tokens=500
-        )
-        .choices[0]
-        .message
-    ).tool_calls:
-        history += [
-            message.to_dict(),
-            {"role": "tool", "tool_call_id": calls[0].id, "content": ERROR if len(history) == 2 else "ok"},
-        ]
-    return message.content
+async def solve_in_library(agent, upstream):
+    async with messor.run("job", budget_usd=1) as run:
+        assert await agent.solve(messor.wrap(agent.client(upstream.url, {}))) == "Fixed"
+        run.outcome(True)
 
 
-@pytest.mark.parametrize("way", ["library", "gateway"])
-def test_an_agent_with_every_feature_on_leaks_nothing_and_only_appends(
-    way, upstream, serve, cli, home, tmp_path
+async def solve_in_gateway(agent, url):
+    assert (
+        await agent.solve(agent.client(url, {"x-messor-run": "job", "x-messor-budget-usd": "1"})) == "Fixed"
+    )
+    httpx2.post(f"{url}/messor/outcomes", json={"run": "job", "score": True}).raise_for_status()
+
+
+@pytest.mark.filterwarnings("ignore:Inheritance class:DeprecationWarning")
+@pytest.mark.parametrize("api", AGENTS)
+@pytest.mark.parametrize(
+    "way",
+    [
+        "library",
+        "library streamed",
+        "library async",
+        "library async streamed",
+        "gateway",
+        "gateway async streamed",
+    ],
+)
+def test_an_agent_leaks_nothing_only_appends_and_reruns_for_free(
+    api, way, upstream, serve, cli, home, tmp_path
 ):
-    def model(received):
-        turn = len(received.json["messages"]) // 2 - 1
-        arguments = json.dumps({"command": ["pytest", "pip install pyyaml", "pytest", ""][turn]})
-        call = {
-            "tool_calls": [
-                {
-                    "id": f"c{turn}",
-                    "type": "function",
-                    "function": {"name": "run_tests", "arguments": arguments},
-                }
-            ]
-        }
-        return upstream.default(
-            received, text="Fixed", **({"message": call, "finish": "tool_calls"} if turn < 3 else {})
-        )
-
-    Path("messor.toml").write_text(SETTINGS)
-    upstream.respond = model
+    agent = AGENTS[api](is_async="async" in way, streams="streamed" in way)
+    Path("messor.toml").write_text(SETTINGS.format(agent.pool))
+    upstream.respond = agent.model
     messor.Trails().publish(ERROR, "Install PyYAML")
-    if way == "library":
-        with messor.run("job", budget_usd=1) as run:
-            assert agent(messor.wrap(upstream.openai(api_key=SECRETS[0]))) == "Fixed"
-            run.outcome(True)
-    else:
-        client = openai.OpenAI(
-            api_key=SECRETS[0],
-            base_url=f"{serve().url}/v1",
-            default_headers={"x-messor-run": "job", "x-messor-budget-usd": "1"},
-        )
-        assert agent(client) == "Fixed"
-        client.post(
-            str(client.base_url.join("/messor/outcomes")), cast_to=object, body={"run": "job", "score": True}
-        )
-    sent = [without_markers(received.json) for received in upstream.received]
+    solve, place = (solve_in_gateway, serve().url) if "gateway" in way else (solve_in_library, upstream)
+    for _ in range(2):
+        asyncio.run(solve(agent, place))
+    sent, history = [without_markers(received.json) for received in upstream.received], agent.history_field
     assert all(
-        later | {"messages": later["messages"][: len(earlier["messages"])]} == earlier
+        later | {history: later[history][: len(earlier[history])]} == earlier
         for earlier, later in pairwise(sent)
     )
-    assert (len(sent[0]["tools"]) <= 5, "Install PyYAML" in str(sent[1]), len(messor.Trails().drafts())) == (
-        True,
-        True,
-        1,
+    assert ["Install PyYAML" in str(request) for request in sent] == [False, True, True, True]
+    assert len(messor.Trails().drafts()) == 1
+    if not agent.streams:
+        assert "offered" in cli("explain", "job")
+    assert (
+        cli("report", "--json").items()
+        >= {"calls": 8, "cache_hits": 4, "unpriced": 0, "runs_solved": 1}.items()
     )
-    assert cli("report", "--json").items() >= {"calls": 4, "runs_solved": 1}.items()
     written = [path.read_bytes() for path in [*home.rglob("*"), *tmp_path.glob("*.log")] if path.is_file()]
     written += [
         cli(*command).encode()

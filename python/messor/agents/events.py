@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
     Json = dict[str, Any]
 
+MAX_EVENT_BYTES = 64 << 20
 _SHARED = {
     "SessionStart": "start",
     "UserPromptSubmit": "prompt",
@@ -94,6 +95,8 @@ class Event:
 
 
 def _decoded(raw: bytes) -> Json:
+    if len(raw) > MAX_EVENT_BYTES:
+        raise InputError(f"the event is over {MAX_EVENT_BYTES >> 20} MiB")
     try:
         fields = _core.from_json(raw)
     except InputError:

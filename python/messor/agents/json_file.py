@@ -8,7 +8,8 @@ from messor.errors import InputError
 
 Place = tuple[str | int, ...]
 
-_STRING_OR_COMMENT = re.compile(r'("(?:[^"\\\n]|\\.)*")|//[^\r\n]*|/\*.*?\*/|\A\ufeff', re.DOTALL)
+# Without possessive repeats, the matcher keeps a way back for each character of a string.
+_STRING_OR_COMMENT = re.compile(r'("(?:[^"\\\n]++|\\.)*+")|//[^\r\n]*|/\*.*?\*/|\A\ufeff', re.DOTALL)
 _SEPARATORS = re.compile(r"[\s,:]*")
 _decode = json.JSONDecoder().raw_decode
 

@@ -15,6 +15,8 @@ from typing import Any
 from messor.agents.json_file import JsonText, Place
 from messor.errors import InputError
 
+MAX_BYTES = 64 << 20
+
 
 class SettingsFile(ABC):
     def __init__(self, path: Path) -> None:
@@ -83,9 +85,13 @@ class SettingsFile(ABC):
 
     def _read(self) -> str | None:
         try:
-            return self.path.read_bytes().decode(errors="surrogateescape")
+            with self.path.open("rb") as file:
+                raw = file.read(MAX_BYTES + 1)
         except FileNotFoundError:
             return None
+        if len(raw) > MAX_BYTES:
+            raise InputError(f"{self.path}: it is over {MAX_BYTES >> 20} MiB")
+        return raw.decode(errors="surrogateescape")
 
     def _note_origin(self) -> None:
         if not (self.original or "").strip():

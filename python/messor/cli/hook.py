@@ -22,9 +22,9 @@ def answer(arguments: list[str]) -> int:
     agent, reply = None, b""
     try:
         from messor import _core
-        from messor.agents.events import Event
+        from messor.agents.events import MAX_EVENT_BYTES, Event
 
-        raw, agent = sys.stdin.buffer.read(), _agent(arguments)
+        raw, agent = sys.stdin.buffer.read(MAX_EVENT_BYTES + 1), _agent(arguments)
         event = Event(raw, agent)
         agent = event.agent
         if event.moment:

@@ -81,7 +81,7 @@ class Processes:
                 running.kill()
                 status = process.wait()
             if running.prints_too_much():
-                return Finished(status, {}, seconds, f"it printed more than {MAX_OUTPUT_BYTES >> 20} MB")
+                return Finished(status, {}, seconds, f"it printed more than {MAX_OUTPUT_BYTES >> 20} MiB")
             output = {"stdout": _read(out), "stderr": _read(err)}
             return Finished(status if status >= 0 else 128 - status, output, seconds, running.overrun)
 
