@@ -114,3 +114,11 @@ def test_long_work_shows_a_bar_on_a_terminal_and_keeps_it_out_of_the_result():
                 shown += chunk
         os.close(terminal)
         assert (b"Recording" in shown, process.stdout.read().split()[0]) == (True, b"recorded")
+
+
+@pytest.mark.filterwarnings("default::messor.errors.MessorWarning")
+def test_a_standing_budget_is_not_mistaken_for_a_runs_own(upstream, capsys):
+    with messor.run("job", budget_usd=1):
+        ask(messor.wrap(upstream.openai()), max_tokens=100)
+    assert messor.cli.main(["budget", "set", "job", "--usd", "2"]) == 0
+    assert "covers every run, not only 'job'" in capsys.readouterr().err

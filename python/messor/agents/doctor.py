@@ -32,7 +32,7 @@ def examine() -> Iterator[Finding]:
         try:
             yield from _own_state() if subject == "messor" else _agent(subject)
         except (MessorError, OSError) as error:
-            yield Finding("problem", subject, str(error), "Correct that, and run `messor doctor` again.")
+            yield Finding("problem", subject, f"{error}.", "Correct that, and run `messor doctor` again.")
 
 
 def _own_state() -> Iterator[Finding]:

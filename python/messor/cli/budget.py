@@ -1,10 +1,11 @@
+import time
 from argparse import Namespace
 
 from messor import state
 from messor.cli import budget_check
 from messor.cli.parser import Parser, show
 from messor.display import table
-from messor.errors import InputError
+from messor.errors import InputError, warn
 from messor.runs.scope import checked_name
 from messor.spend import budgets
 
@@ -57,6 +58,9 @@ def _set(options: Namespace) -> None:
         budget["run"] = options.run or None
     if options.tool is not None:
         budget["tool"] = options.tool or None
+    is_like_a_run = name not in _standing(store) and store.budgets.account(f"run:{name}", time.time())
+    if is_like_a_run and not budget["run"]:
+        warn(f"this budget covers every run, not only {name!r}, whose own limit is set in its code")
     budgets.define(store, name, budget)
     _status(options)
 

@@ -62,7 +62,7 @@ def _carry_argument(submit: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(submit)
     def carrying(pool: Any, /, *args: Any, **kwargs: Any) -> Any:
         scope = CURRENT.get()
-        if not scope.visits:
+        if not scope.visits or not (args or "func" in kwargs):
             return submit(pool, *args, **kwargs)
         function, rest = (args[0], args[1:]) if args else (kwargs.pop("func"), ())
         return submit_outside(pool, functools.partial(_call_in, scope, function), *rest, **kwargs)

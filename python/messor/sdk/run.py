@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from contextvars import ContextVar
-from typing import Self
+from typing import NamedTuple, Self
 
 from msgspec import structs
 
@@ -15,7 +15,13 @@ from messor.runs import inherit
 from messor.runs.scope import CURRENT, Scope, checked_count, checked_score
 from messor.spend import ledger
 
-_OUTER: ContextVar[tuple[Scope, ...]] = ContextVar("messor_outer_scopes", default=())
+
+class _Entry(NamedTuple):
+    block: _Block
+    outer: Scope
+
+
+_ENTERED: ContextVar[tuple[_Entry, ...]] = ContextVar("messor_entered_blocks", default=())
 
 
 class _Block:
@@ -25,15 +31,22 @@ class _Block:
         self._scope = scope
 
     def __enter__(self) -> Self:
-        _OUTER.set((*_OUTER.get(), CURRENT.get()))
+        _ENTERED.set((*_ENTERED.get(), _Entry(self, CURRENT.get())))
         CURRENT.set(self._scope)
         return self
 
     def __exit__(self, *exception: object) -> None:
-        # A generator may be closed in another context than the one that it ran in.
-        if outer := _OUTER.get():
-            CURRENT.set(outer[-1])
-            _OUTER.set(outer[:-1])
+        # A generator may end its block after later ones began, or in a context that never entered it.
+        entered = list(_ENTERED.get())
+        own = [index for index, entry in enumerate(entered) if entry.block is self]
+        if not own:
+            return
+        outer = entered.pop(index := own[-1]).outer
+        if index == len(entered):
+            CURRENT.set(outer)
+        else:
+            entered[index] = entered[index]._replace(outer=outer)
+        _ENTERED.set(tuple(entered))
 
     async def __aenter__(self) -> Self:
         return self.__enter__()
@@ -54,6 +67,9 @@ class Run(_Block):
             self._start = ledger.position(store)
         except StoreError as error:
             store.note_fault(error, "calls go on, but are missing from the ledger")
+
+    def __repr__(self) -> str:
+        return f"<messor.Run {self.name!r}>"
 
     @property
     def name(self) -> str:
