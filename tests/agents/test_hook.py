@@ -11,6 +11,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from messor.agents.events import MOMENTS
+from messor.agents.session import Notes
 
 MISSING = """Traceback (most recent call last):
   File "app.py", line 1, in <module>
@@ -156,6 +157,18 @@ def test_the_transcript_uses_up_a_budget(logged, cli, monkeypatch):
     assert "$0.09 of $0.08" in logged.before("ls")["stopReason"]
 
 
+def test_a_stuck_hook_does_not_lift_a_spent_budget(logged, cli, home, monkeypatch, feed):
+    monkeypatch.setattr("messor.agents.session._WAIT_SECONDS", 0.01)
+    cli("budget", "set", "coding", "--usd", "0")
+    (stuck := Notes(str(home))).lock("meter claude/s1")
+    assert is_denied(logged.before("ls"))
+    cli("budget", "set", "coding", "--usd", "1")
+    output = feed(json.dumps({"session_id": "s1", "hook_event_name": "PreToolUse", **logged.extra}).encode())
+    assert (output.out, "taking too long" in output.err) == ("", True)
+    stuck.unlock("meter claude/s1")
+    assert "taking too long" in cli("doctor")
+
+
 def test_a_dollar_budget_refuses_a_model_without_a_price(logged, cli):
     cli("budget", "set", "coding", "--usd", "5")
     logged.send("prompt", prompt="go")
@@ -281,6 +294,7 @@ def test_a_bad_flag_lets_the_agent_go_on(feed, flags):
 def test_faults_let_the_agent_go_on(feed, home):
     event = b'{"hook_event_name": "AfterTool"}'
     assert feed(b"{torn", "--agent=gemini").out == "{}"
+    assert "not a JSON object" in feed(b"[]").err
     Path("messor.toml").write_text("nonsense")
     output = feed(event, "--agent", "gemini")
     assert output.out == "{}" and "messor.toml, line 1" in output.err

@@ -155,6 +155,14 @@ def test_doctor_names_each_problem_and_its_fix_works(cli, tmp_path, monkeypatch)
     assert "gone" not in problems() and "this project" not in problems()
 
 
+def test_doctor_finds_an_event_that_lost_its_hook(cli, tmp_path):
+    cli("install", "gemini")
+    settings = json.loads((path := tmp_path / ".gemini/settings.json").read_text())
+    del settings["hooks"]["BeforeTool"]
+    path.write_text(json.dumps(settings))
+    assert "There is no hook for BeforeTool." in str(cli("doctor", "--json", status=1))
+
+
 JSON = st.recursive(
     st.none() | st.integers() | st.text('a"\\/*,{]\n é'),
     lambda inner: st.lists(inner) | st.dictionaries(st.text('b"/,}'), inner),

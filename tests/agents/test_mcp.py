@@ -1,4 +1,6 @@
 import json
+import os
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -74,9 +76,8 @@ def test_hydrate_reads_nothing_outside_the_root(tmp_path):
     assert "unknown field `root`" in ask("hydrate", fails=True, query="hidden_thing", root="..")
 
 
-def test_stdio_with_the_older_handshake(home):
-    environment = {"MESSOR_HOME": str(home), "HOME": str(home.parent)}
-    server = StdioServerParameters(command=sys.executable, args=["-m", "messor", "mcp"], env=environment)
+def test_stdio_with_the_older_handshake():
+    server = StdioServerParameters(command=sys.executable, args=["-m", "messor", "mcp"], env=dict(os.environ))
     assert "-invoice.total" in ask("hydrate", server, "legacy", query="refund_invoice")
 
 
@@ -93,4 +94,4 @@ def test_http_answers_only_its_own_host_and_origin():
             ):
                 assert httpx2.post(url, json={}, headers=headers).status_code in (403, 421)
         finally:
-            server.kill()
+            server.send_signal(signal.SIGINT)

@@ -248,6 +248,25 @@ def test_an_error_solved_again_is_waste_and_becomes_one_draft(audit, logs):
     assert audit(options=["--draft-trails"])["drafts"] == []
 
 
+def test_a_bare_patch_of_codexs_is_drafted_with_its_file(audit):
+    patch = "*** Begin Patch\n*** Update File: requirements.txt\n+pyyaml\n*** End Patch"
+    run = {"type": "function_call", "name": "exec_command", "arguments": json.dumps({"cmd": "pytest"})}
+    steps = [
+        (run, f"Exit code: 1\nOutput:\n{ERROR}"),
+        ({"type": "custom_tool_call", "name": "apply_patch", "input": patch}, "Done"),
+        (run, "Exit code: 0\nOutput:\nok"),
+    ]
+    records = rollout("a", [1000])
+    for number, (call, output) in enumerate(steps):
+        records.append(codex("response_item", **call, call_id=str(number)))
+        records.append(
+            codex("response_item", type=f"{call['type']}_output", call_id=str(number), output=output)
+        )
+    audit(*records, options=["--draft-trails"])
+    [draft] = Trails().drafts().values()
+    assert draft["solution"]["code_patches"][0]["file_path"] == "requirements.txt"
+
+
 def test_a_typo_made_twice_is_not_the_same_problem(audit):
     typo = ERROR.replace(
         "ModuleNotFoundError: No module named 'yaml'", "IndentationError: expected an indented block"

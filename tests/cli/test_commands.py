@@ -157,3 +157,14 @@ def test_shell_completion_knows_commands_and_options(cli):
         + '\nCOMP_WORDS=(messor budget set x --pe); COMP_CWORD=4; _shtab_messor; echo "${COMPREPLY[@]}"'
     )
     assert subprocess.run(["bash"], input=script, capture_output=True, text=True).stdout.split() == ["--per"]
+
+
+def test_a_keys_limits_are_listed_and_become_a_budget(cli):
+    cli("keys", "add", "ci", "--usd", "20", "--per", "month", "--models", "a, b")
+    assert cli("keys", "list").splitlines()[1].split() == ["ci", "a,", "b", "default"]
+    assert (
+        cli("budget", "status", "key-ci", "--json").items()
+        >= {"limit_usd": 20, "period": "month", "key": "ci"}.items()
+    )
+    cli("keys", "revoke", "ci")
+    assert cli("keys", "list", "--json") == []

@@ -35,6 +35,14 @@ from messor.cli.commands import build
         ("trails publish KeyError --fix 'Set it'", "is taken for a trail's file"),
         ("golden add a --runs 0 -- echo", "runs: Expected `int` >= 1"),
         ("exec --budget-usd -1 -- true", "--budget-usd must be"),
+        ("budget set a --per day", "needs --usd or --tokens"),
+        ("budget remove a", "no standing budget named 'a'"),
+        ("explain a", "no run named 'a'"),
+        ("audit --html log.jsonl", "would write over log.jsonl"),
+        ("mcp --root nowhere", "is not a folder"),
+        ("mcp --port 70000", "--port takes"),
+        ("demo --gap 1h", "not a number of seconds"),
+        ("demo --model model-z", "no known price"),
         ("demo --keep messor.toml/kept", "Not a directory"),
     ],
 )
@@ -122,3 +130,15 @@ def test_a_standing_budget_is_not_mistaken_for_a_runs_own(upstream, capsys):
         ask(messor.wrap(upstream.openai()), max_tokens=100)
     assert messor.cli.main(["budget", "set", "job", "--usd", "2"]) == 0
     assert "covers every run, not only 'job'" in capsys.readouterr().err
+
+
+def test_a_missing_extra_says_what_to_install(python):
+    script = "import sys; sys.modules['uvicorn'] = None; from messor.cli import main; sys.exit(main(['mcp']))"
+    command = python(script)
+    assert ('pip install "messor[mcp]"' in command.communicate()[1], command.returncode) == (True, 2)
+
+
+def test_a_reader_that_leaves_ends_the_command_quietly(python):
+    command = python("import sys; from messor.cli import main; sys.exit(main(['completion', 'bash']))")
+    command.stdout.close()
+    assert (command.stderr.read(), command.wait()) == ("", 141)

@@ -42,3 +42,27 @@ def test_simulated_dollars_never_join_a_ledger(cli, home):
     cli("budget", "set", "team", "--usd", "5")
     assert "already holds a ledger" in cli("demo", "--keep", home, status=2)
     assert cli("budget", "status", "team", "--json")["spent_usd"] == 0
+
+
+def test_without_the_sdk_the_bill_is_the_same(cli, monkeypatch):
+    write(*tool_use("not JSON"))
+    with_sdk = cli("replay", "runs.jsonl", "--json")
+    monkeypatch.setattr("messor.replay.replay.find_spec", lambda name: None)
+    without = cli("replay", "runs.jsonl", "--json")
+    assert (without["client"].startswith("plain HTTP"), without["cost_usd"]) == (True, with_sdk["cost_usd"])
+
+
+def test_messages_of_one_side_in_a_row_and_in_parts_are_all_billed(cli):
+    parts = [{"type": "text", "text": "two "}, {"type": "text", "text": "three"}]
+    write(
+        {"role": "user", "content": "one"},
+        {"role": "user", "content": parts},
+        {"role": "assistant", "content": "Hi"},
+    )
+    # Each of the two runs has three words, and three tokens of framing for each of two blocks.
+    assert cli("replay", "runs.jsonl", "--json")["input_tokens"] == 2 * (3 + 2 * 3)
+
+
+def test_a_trace_with_no_answer_is_refused(cli):
+    write({"role": "user", "content": "Hi"})
+    assert "no call to replay" in cli("replay", "runs.jsonl", status=2)

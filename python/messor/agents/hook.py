@@ -10,6 +10,8 @@ import time
 
 from messor import _core, state
 from messor.agents.session import Memory, Notes, short_hash
+from messor.errors import StoreError
+from messor.spend import budgets
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -87,19 +89,31 @@ class Hook:
 
     def _over_budget(self) -> Json | None:
         """Brings the budgets up to date, and gives a refusal if one of them is used up."""
-        from messor.spend import budgets
-
-        store, run = self._store, self._event.run
         # With a shared store, another machine may have set one.
-        if not (store.server or budgets.any_standing(store)):
+        if not (self._store.server or budgets.any_standing(self._store)):
             return None
-        names = [account["name"] for account in store.budgets.covering(run, time.time())]
-        unpriced = []
-        if names and self._settings["hook_counts_spend"] and self._event.text("transcript_path"):
-            from messor.agents.meter import Meter
+        try:
+            unpriced = self._charge_transcript()
+        except StoreError:
+            # A fault in the hook's own notes does not lift a budget that is known to be used up.
+            if refusal := self._refusal([]):
+                return refusal
+            raise
+        return self._refusal(unpriced)
 
-            unpriced = Meter(store, self._settings["models"], self._notes).charge(self._event, names)
-        for account in store.budgets.covering(run, time.time()):
+    def _charge_transcript(self) -> list[str]:
+        """Gives the models without a price, if one was just called."""
+        if not (self._settings["hook_counts_spend"] and self._event.text("transcript_path")):
+            return []
+        if not (accounts := self._store.budgets.covering(self._event.run, time.time())):
+            return []
+        from messor.agents.meter import Meter
+
+        meter = Meter(self._store, self._settings["models"], self._notes)
+        return meter.charge(self._event, [account["name"] for account in accounts])
+
+    def _refusal(self, unpriced: list[str]) -> Json | None:
+        for account in self._store.budgets.covering(self._event.run, time.time()):
             if not budgets.fits(account, 0, 0):
                 return self._halt(budgets.describe(account), budgets.how_to_raise(account))
             if unpriced and account["limit"]["nanos"] is not None:
