@@ -11,7 +11,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from messor.agents.events import MOMENTS
-from messor.agents.session import Notes
 
 MISSING = """Traceback (most recent call last):
   File "app.py", line 1, in <module>
@@ -157,15 +156,15 @@ def test_the_transcript_uses_up_a_budget(logged, cli, monkeypatch):
     assert "$0.09 of $0.08" in logged.before("ls")["stopReason"]
 
 
-def test_a_stuck_hook_does_not_lift_a_spent_budget(logged, cli, home, monkeypatch, feed):
+def test_a_stuck_hook_does_not_lift_a_spent_budget(logged, cli, home, monkeypatch, feed, python):
     monkeypatch.setattr("messor.agents.session._WAIT_SECONDS", 0.01)
     cli("budget", "set", "coding", "--usd", "0")
-    (stuck := Notes(str(home))).lock("meter claude/s1")
+    script = "import sys, time; from messor.agents.session import Notes; (notes := Notes(sys.argv[1])).lock('meter claude/s1'); print(flush=True); time.sleep(100)"
+    python(script, home).stdout.readline()
     assert is_denied(logged.before("ls"))
     cli("budget", "set", "coding", "--usd", "1")
     output = feed(json.dumps({"session_id": "s1", "hook_event_name": "PreToolUse", **logged.extra}).encode())
     assert (output.out, "taking too long" in output.err) == ("", True)
-    stuck.unlock("meter claude/s1")
     assert "taking too long" in cli("doctor")
 
 

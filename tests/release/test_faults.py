@@ -99,7 +99,6 @@ def test_a_clock_that_swings_over_midnight_refills_a_budget_once(start, one_call
     assert statuses_at(start(), *moments) == [200, 429, 200, 429, 429, 429]
 
 
-@pytest.mark.xfail(strict=True, reason="the budget's period stays in the future")
 def test_a_budget_recovers_from_a_clock_that_was_far_ahead(start, one_call_a_day):
     assert statuses_at(start(), NOON + 400 * DAY, NOON, NOON + DAY) == [200, 429, 200]
 
