@@ -1,7 +1,9 @@
 import asyncio
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import anthropic
@@ -286,3 +288,12 @@ def test_a_corrupt_cache_is_replaced_with_one_warning(upstream, home):
     with pytest.warns(messor.MessorWarning, match="cache.db") as warnings:
         ask(client, temperature=0), ask(client, temperature=0)
     assert (len(warnings), len(upstream.received)) == (1, 1)
+
+
+def test_twins_do_not_take_turns_when_their_answer_cannot_be_stored(upstream):
+    client, together = messor.wrap(upstream.openai()), threading.Barrier(4, timeout=20)
+    upstream.script.append(lambda received: replace(chat(received.json, finish="length"), delay=0.3))
+    upstream.respond = lambda received: (together.wait(), chat(received.json, finish="length"))[1]
+    with ThreadPoolExecutor(5) as pool:
+        answers = list(pool.map(lambda _: ask(client, temperature=0), range(5)))
+    assert [answer.choices[0].finish_reason for answer in answers] == ["length"] * 5

@@ -120,7 +120,7 @@ def test_a_call_that_ends_during_an_outage_is_settled_after_it(valkey, upstream,
         return upstream.default(received, usage=(10, 10))
 
     upstream.script.append(respond)
-    with pytest.warns(messor.MessorWarning, match="when it is back"), messor.run("job", budget_usd=1):
+    with pytest.warns(messor.MessorWarning, match="if it is back"), messor.run("job", budget_usd=1):
         ask_claude(messor.wrap(upstream.anthropic()))
     valkey.start()
     other = state.Store("unused", valkey.url())
@@ -129,7 +129,7 @@ def test_a_call_that_ends_during_an_outage_is_settled_after_it(valkey, upstream,
     assert (status["spent_usd"], status["held_usd"]) == (0.00012, 0)
 
 
-@pytest.mark.filterwarnings("ignore:.*when it is back")
+@pytest.mark.filterwarnings("ignore:.*if it is back")
 @pytest.mark.parametrize("losses", [1, 10**6])
 def test_a_write_whose_reply_is_lost_is_applied_once(valkey, upstream, monkeypatch, rows, losses):
     with LossyLink(valkey.port, b"stream:calls") as link:

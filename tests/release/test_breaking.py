@@ -93,7 +93,7 @@ post("after")
 """
     )
     assert finished(python(script, upstream.url)) == "refused 2\n"
-    assert (len(upstream.received), len(rows())) == (5, 2)
+    assert (len(upstream.received), len(rows())) == (5, 5)
 
 
 def test_with_no_state_folder_every_feature_lets_calls_through(upstream, home):

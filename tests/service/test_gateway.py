@@ -9,26 +9,10 @@ import httpx2
 import messor
 import openai
 import pytest
-from calling import HELLO, ask, ask_claude
+from calling import ask, ask_claude
 from google import genai
+from serving import CHAT, gpt, until
 from upstream import Reply, chat, messages
-
-CHAT = {"model": "model-o", "messages": HELLO}
-
-
-def gpt(service, key="key-red", **headers):
-    return openai.OpenAI(
-        api_key=key,
-        base_url=f"{service.url}/v1",
-        default_headers={name.replace("_", "-"): value for name, value in headers.items()},
-    )
-
-
-def until(condition):
-    deadline = time.monotonic() + 10
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
 
 
 def test_a_base_url_is_all_that_any_sdk_needs(serve, upstream, rows, tmp_path):
@@ -223,15 +207,6 @@ def test_a_stop_lets_calls_finish_and_spans_are_exported(serve, upstream, monkey
     )
 
 
-@pytest.mark.parametrize(("spent", "stated_later"), [("usd", "tokens"), ("tokens", "usd")])
-def test_stating_one_budget_does_not_lift_the_other(serve, upstream, spent, stated_later):
-    service = serve()
-    for kind, amount in ((spent, "0"), (stated_later, "100000")):
-        with pytest.raises(openai.RateLimitError):
-            ask(gpt(service, x_messor_run="job", **{f"x_messor_budget_{kind}": amount}), max_tokens=10)
-    assert not upstream.received
-
-
 def test_a_caller_whose_own_key_is_in_the_query_is_not_given_the_services(serve, upstream, cli, monkeypatch):
     monkeypatch.setenv("GEMINI_API_KEY", "key-of-the-service")
     headers = {"x-messor-key": cli("keys", "add", "red").strip()}
@@ -253,14 +228,6 @@ def test_a_models_own_key_must_name_its_server(serve, upstream, home, monkeypatc
     assert upstream.received[0].headers["authorization"] == "Bearer key-of-the-pool"
 
 
-def test_a_runs_budget_holds_after_a_restart(serve):
-    first = serve()
-    ask(gpt(first, x_messor_run="job", x_messor_budget_usd="0.002"), max_tokens=100)
-    first.kill()
-    with pytest.raises(openai.RateLimitError, match=r"\$0.0018 of \$0.002"):
-        ask(gpt(serve(), x_messor_run="job"), max_tokens=100)
-
-
 def test_two_gateways_share_budgets_answers_and_trails(valkey, serve, upstream):
     one, other = serve(), serve()
     for node in (one, other):
@@ -273,17 +240,6 @@ def test_two_gateways_share_budgets_answers_and_trails(valkey, serve, upstream):
         1,
         trail.id,
     )
-
-
-def test_a_budget_refuses_what_cannot_be_priced(serve, upstream):
-    service = serve()
-    upstream.respond = lambda received: Reply({"created": 1, "data": []})
-    budgeted = gpt(service, x_messor_run="job", x_messor_budget_usd="5")
-    with pytest.raises(openai.RateLimitError, match="cannot price /v1/images/generations"):
-        budgeted.images.generate(prompt="A river")
-    budgeted.moderations.create(input="A river")
-    gpt(service).images.generate(prompt="A river")
-    assert [received.path for received in upstream.received] == ["/v1/moderations", "/v1/images/generations"]
 
 
 def test_a_header_that_is_not_text_does_no_harm(serve):
@@ -316,3 +272,26 @@ def test_the_dashboards_figures_come_from_a_shared_store(valkey, serve):
         httpx2.get(f"{other.url}/messor/{view}").json() for view in ("spend", "calls?run=job", "trails")
     )
     assert (spend["total"]["cost_usd"], calls["count"], trails["count"]) == (0.0018, 1, 1)
+
+
+def test_a_query_reaches_its_own_provider_whole(serve, upstream, cli, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "key-of-the-service")
+    key, url = cli("keys", "add", "red").strip(), serve().url
+    upstream.respond = lambda received: Reply({})
+    httpx2.get(f"{url}/v1/models?a=1&a=2&b=", headers={"x-messor-key": key})
+    assert upstream.received[0].path == "/v1/models?a=1&a=2&b="
+    assert "status" in httpx2.get(f"{url}/v1/models?key=msr_unknown").json()["error"]
+
+
+def test_metrics_agree_with_the_ledger_on_calls_that_end_badly(serve, upstream, rows):
+    service = serve()
+    upstream.script.append(Reply({}, delay=3))
+    agents = {"x-claude-code-parent-agent-id": "lead", "x-claude-code-agent-id": "scout"}
+    with pytest.raises(httpx2.ReadTimeout):
+        httpx2.post(f"{service.url}/v1/chat/completions", json=CHAT, headers=agents, timeout=1)
+    until(rows)
+    with pytest.raises(openai.RateLimitError):
+        ask(gpt(service, x_messor_run="job", x_messor_budget_usd="0"))
+    metrics, abandoned = httpx2.get(f"{service.url}/metrics").text, rows()[0]
+    assert f'messor_cost_usd_total{{model="model-o"}} {abandoned.cost / 1e9}' in metrics
+    assert ('status="refused"} 1.0' in metrics, abandoned.tool) == (True, "lead/scout")

@@ -188,3 +188,18 @@ def test_the_feed_is_filtered_and_paged(serve):
     steps = [item["trail"]["solution"]["steps"] for item in first["items"] + last["items"]]
     assert (steps, last["next_cursor"]) == ([[f"Fix number {number}"] for number in (3, 2, 0)], None)
     assert http.get("/feed?category=node").json()["items"] == []
+
+
+def test_a_shipped_trail_can_be_amended_at_once_or_by_a_draft(serve):
+    http = httpx2.Client(base_url=f"{serve().url}/v1", headers={"x-forwarded-proto": "https"})
+    error = "fatal: detected dubious ownership in repository at '/srv/app'"
+    [shipped] = messor.Trails().search(error)
+    better = messor.Trails().publish(error, "Take ownership of the folder", amends=shipped.id)
+    assert [found.data["amends"] for found in messor.Trails().search(error)] == [shipped.id]
+    draft = http.post("/drafts", params={"amends": shipped.id}, json=compose(error, "Clone it afresh")).json()
+    assert draft["approve_url"].startswith("https://")
+    assert http.post(f"/drafts/{draft['draft_id']}/publish").json()["trail_status"] == "indexed"
+    messor.Trails().withdraw(better.id)
+    assert (
+        http.post("/drafts", params={"amends": better.id}, json=compose(error, "Give up")).status_code == 400
+    )

@@ -12,6 +12,7 @@ T = TypeVar("T")
 
 MAX_ANSWER_BYTES = 32 << 20
 _PROVIDER_STAYS_WARM_SECONDS = 600
+_UNSTORABLE_SECONDS = 10
 
 
 class Stored(Struct, array_like=True, gc=False):
@@ -54,6 +55,13 @@ class ResponseCache:
 
     def follow(self, alias: bytes, now: float) -> bytes | None:
         return self._attempt(self.entries.get, alias, now)
+
+    def mark_unstorable(self, key: bytes, now: float) -> None:
+        """Tells those who wait for this answer that it will not come, or they would take turns for nothing."""
+        self._attempt(self.entries.put, key[::-1], b"", now, _UNSTORABLE_SECONDS)
+
+    def is_unstorable(self, key: bytes, now: float) -> bool:
+        return self._attempt(self.entries.get, key[::-1], now) is not None
 
     def evict(self, key: bytes) -> None:
         self._attempt(self.entries.remove, key)

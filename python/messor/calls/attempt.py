@@ -13,6 +13,7 @@ from messor.calls.meter import Meter
 from messor.calls.reserve import reserve
 from messor.calls.steps import Answer, Reply, Send, Steps
 from messor.calls.stream import Tap
+from messor.errors import InputError
 
 _MARKERS = {
     ("markers", False): b'"cache_control":{"type":"ephemeral"}',
@@ -34,30 +35,41 @@ def attempt(engine: Engine, call: Call, most_output: int | None = None) -> Steps
     markers = plan.markers if plan else []
     hold = yield from reserve(engine, call, card, plan, _dearest_input_rate(call, card, markers))
 
-    fields = _cache_fields(engine, call, card, plan) if plan else {}
-    if options.hides_usage:
-        fields |= api.usage_fields(request)
     output_limit = options.output_limit
     if hold and output_limit is None and hold.output_limit < bounds.most_output(card):
         output_limit = min(hold.output_limit, most_output or hold.output_limit)
-        fields |= api.output_limit_fields(request, output_limit, card.listing.provider)
-        call.notes.append(f"output limited to {output_limit:,} tokens, the most that the budget affords")
-    body = call.body
-    if fields or markers:
-        style = card.rules.style if card.rules else ""
-        body = request.edit(
-            fields, [(block, _MARKERS[style, long]) for block, long in markers], api.text_type
-        )
-        call.notes += plan.reasons if plan else []
-
-    answer = yield from _send(
-        Meter(engine, call, card, plan, hold.name if hold else None, output_limit), body
-    )
+    meter = Meter(engine, call, card, plan, hold.name if hold else None, output_limit)
+    try:
+        body = _shaped(engine, call, card, plan, output_limit)
+    except BaseException as error:
+        meter.fail(f"not sent: {type(error).__name__}")
+        if isinstance(error, DecodeError | RecursionError):
+            raise InputError(f"the request cannot be read: {error}") from None
+        raise
+    answer = yield from _send(meter, body)
     is_ours = output_limit != options.output_limit and most_output is None
     if is_ours and output_limit and (allowed := _models_own_limit(answer.reply, output_limit)):
         call.notes = []
         return (yield from attempt(engine, call, allowed))
     return answer
+
+
+def _shaped(
+    engine: Engine, call: Call, card: Card, plan: CachePlan | None, output_limit: int | None
+) -> bytes:
+    api, request = call.api, call.request
+    fields = _cache_fields(engine, call, card, plan) if plan else {}
+    if call.options.hides_usage:
+        fields |= api.usage_fields(request)
+    if output_limit is not None and call.options.output_limit is None:
+        fields |= api.output_limit_fields(request, output_limit, card.listing.provider)
+        call.notes.append(f"output limited to {output_limit:,} tokens, the most that the budget affords")
+    style = card.rules.style if card.rules else ""
+    marks = [(block, _MARKERS[style, long]) for block, long in plan.markers] if plan else []
+    if not fields and not marks:
+        return call.body
+    call.notes += plan.reasons if plan else []
+    return request.edit(fields, marks, api.text_type)
 
 
 def _send(meter: Meter, body: bytes) -> Steps[Answer]:

@@ -3,7 +3,7 @@
 import sys
 import time
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, TypeVar
 
 from msgspec import Struct, msgpack, to_builtins
 
@@ -15,10 +15,11 @@ from messor.calls.apis.base import Api
 from messor.errors import MessorWarning, StoreError, warn
 from messor.spend import budgets
 from messor.spend.catalogue import Catalogue
-from messor.spend.ledger import Row
+from messor.spend.ledger import LEDGER_IS_AWAY, Row
 from messor.spend.prices import Listing
 from messor.state import Store
 
+T = TypeVar("T")
 _encode = msgpack.Encoder().encode
 
 
@@ -48,6 +49,8 @@ class Engine:
         self.prompt_cache = store.part(_core.PromptCache, store.home)
         self.context_tokens: Recent[str, int] = Recent()
         """For a response that the provider keeps, the size of the conversation that it ends."""
+        self.on_row: Callable[[Row], None] | None = None
+        """Is told of every row."""
         self._cards: Recent[tuple[Api, str, str], Card] = Recent(1000)
 
     def card(self, api: Api, origin: str, model: str, now: float) -> Card:
@@ -65,20 +68,25 @@ class Engine:
         self._cards.clear()
 
     def note_ledger_fault(self, error: StoreError) -> None:
-        fate = "reach the ledger only when it is back" if self.store.server else "are missing from the ledger"
-        self.store.note_fault(error, f"calls go on, but {fate}")
+        self.store.note_fault(error, LEDGER_IS_AWAY)
 
     def record(self, row: Row, hold: str | None = None) -> None:
         """Writes a ledger row, and settles its hold with it."""
+        if self.on_row:
+            self.on_row(row)
         tokens = row.usage.prompt + row.usage.output
         try:
             near_limit = self.store.budgets.settle(hold, _encode(row), row.cost or 0, tokens, self.clock())
         except StoreError as error:
-            self.note_ledger_fault(error)
+            _without_raising(self.note_ledger_fault, error)
             return
         for account in near_limit:
-            # The call is paid for, so `-W error` must not turn this into the loss of its answer.
-            try:
-                warn(budgets.describe(account))
-            except MessorWarning as warning:
-                print(warning, file=sys.stderr)
+            _without_raising(warn, budgets.describe(account))
+
+
+def _without_raising(warn_of: Callable[[T], None], cause: T) -> None:
+    """The call is paid for, so `-W error` must not turn a warning into the loss of its answer."""
+    try:
+        warn_of(cause)
+    except MessorWarning as warning:
+        print(warning, file=sys.stderr)

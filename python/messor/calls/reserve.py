@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import gc
 from collections.abc import Iterator
+from functools import partial
 from typing import TYPE_CHECKING, NoReturn
 
 from msgspec import DecodeError, Struct, json
@@ -12,7 +13,7 @@ from messor._core import CachePlan
 from messor.calls import bounds
 from messor.calls.call import Call
 from messor.calls.engine import Card, Engine
-from messor.calls.steps import Reply, Send, Steps, Wait, pauses
+from messor.calls.steps import Compute, Reply, Send, Steps, Wait, pauses
 from messor.calls.stream import has_open_stream
 from messor.errors import BudgetExceeded, StoreError
 from messor.spend import budgets
@@ -49,7 +50,9 @@ def reserve(engine: Engine, call: Call, card: Card, plan: CachePlan | None, writ
         engine.store.budgets.cancel(verdict[1])
     elif verdict[0] == "unpriced":
         refuse(engine, call, _unpriced_message(call, verdict[1]))
-    fewest, most = bounds.by_tokeniser(call, card)
+    elif not _fits(verdict[1], least := bounds.need(call, card, 0, write)):
+        refuse(engine, call, _refused_message(verdict[1], least, "before its prompt, this call could need"))
+    fewest, most = yield Compute(partial(bounds.by_tokeniser, call, card))
     return (yield from _reserve_tightly(engine, call, card, write, fewest, min(tokens, most + unseen)))
 
 

@@ -71,7 +71,9 @@ class Reuse:
                 if alias:
                     self._cache.link(alias, key, call.at)
                 call.scope.await_outcome(partial(self._judge, key))
-            elif repeats is not None and (metered is None or metered.row.status != "ok"):
+            elif metered and metered.row.status == "ok":
+                self._cache.mark_unstorable(key, self._engine.clock())
+            elif repeats is not None:
                 # The SDK's retry is the same request, not the next one.
                 repeats[first_key] = max(repeats.get(first_key, 1) - 1, 0)
             if claimed:
@@ -96,6 +98,8 @@ class Reuse:
         pause: Wait
         for pause in pauses(0 if has_open_stream(call.worker()) else _MAX_WAIT_SECONDS):
             yield pause
+            if self._cache.is_unstorable(key, self._engine.clock()):
+                break
             if self._cache.claim(key):
                 return True
         return False

@@ -1,11 +1,13 @@
 """What the pipeline and its drivers say to each other.
 
-The pipeline is a generator. It yields a `Send`, a `Wait` or an early `Answer`, is sent the `Reply` or None,
-and returns the `Answer`. A driver that is cancelled closes the generator, which settles what it holds.
+The pipeline is a generator. It yields a `Send`, a `Wait`, a `Compute` or an early `Answer`, is sent
+the result if there is one, and returns the `Answer`.
+A driver that is cancelled closes the generator, which settles what it holds.
 """
 
 from __future__ import annotations
 
+import random
 import time
 from collections.abc import Awaitable, Callable, Generator, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
@@ -19,6 +21,9 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 Headers: TypeAlias = Sequence[tuple[bytes, bytes]]
+_waiters: set[object] = set()
+# Drawing from the shared generator would disturb a program that has seeded it.
+_jitter = random.Random()
 
 
 class Send(Struct, gc=False):
@@ -29,6 +34,12 @@ class Send(Struct, gc=False):
 
 class Wait(Struct, gc=False):
     seconds: float
+
+
+class Compute(Struct):
+    """Work that would hold an event loop up."""
+
+    work: Callable[[], object]
 
 
 class Reply(Struct):
@@ -64,16 +75,21 @@ class Answer(Struct):
             action(self.metered)
 
 
-Steps: TypeAlias = Generator[Send | Wait | Answer, Any, T]
+Steps: TypeAlias = Generator[Send | Wait | Compute | Answer, Any, T]
 
 
 def drive_blocking(steps: Steps[Answer], send: Callable[[Send], Reply]) -> Answer:
     try:
         step = next(steps)
         while True:
-            if isinstance(step, Wait):
+            result: object = None
+            if isinstance(step, Send):
+                result = send(step)
+            elif isinstance(step, Wait):
                 time.sleep(step.seconds)
-            step = steps.send(send(step) if isinstance(step, Send) else None)
+            elif isinstance(step, Compute):
+                result = step.work()
+            step = steps.send(result)
     except StopIteration as stop:
         answer: Answer = stop.value
         return answer
@@ -90,11 +106,16 @@ async def drive(
     try:
         step = next(steps)
         while True:
-            if isinstance(step, Wait):
+            result: object = None
+            if isinstance(step, Send):
+                result = await send(step)
+            elif isinstance(step, Wait):
                 await anyio.sleep(step.seconds)
-            elif hand_over and isinstance(step, Answer):
+            elif isinstance(step, Compute):
+                result = await anyio.to_thread.run_sync(step.work)
+            elif hand_over:
                 hand_over(step)
-            step = steps.send(await send(step) if isinstance(step, Send) else None)
+            step = steps.send(result)
     except StopIteration as stop:
         answer: Answer = stop.value
         return answer
@@ -103,8 +124,16 @@ async def drive(
 
 
 def pauses(seconds: float) -> Generator[Wait, None, None]:
-    """Waits for polling that add up to `seconds`: short at first, since most calls end soon."""
-    pause = 0.002
-    while seconds > 0:
-        yield Wait(pause)
-        seconds, pause = seconds - pause, min(pause * 1.5, 0.05)
+    """Waits for polling that add up to `seconds`: short at first, since most calls end soon.
+
+    The more calls wait, the less often each asks, so that together they leave the processor to others.
+    """
+    pause, waiter = 0.002, object()
+    _waiters.add(waiter)
+    try:
+        while seconds > 0:
+            wait = min(max(pause, len(_waiters) * _jitter.uniform(1, 3) / 1000), seconds)
+            yield Wait(wait)
+            seconds, pause = seconds - wait, min(pause * 1.5, 0.05)
+    finally:
+        _waiters.discard(waiter)

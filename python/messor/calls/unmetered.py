@@ -12,7 +12,9 @@ _BILLED = re.compile(
         | /batches | /batchPredictionJobs | :batchGenerateContent | :asyncBatchEmbedContent
         | /fine_tuning/jobs | /tuningJobs | /tunedModels
         | /runs | /submit_tool_outputs | /sessions(?:/[^/]+/events)? | /interactions | /cachedContents
-        | :predict | :predictLongRunning | /v1/complete
+        | :predict | :predictLongRunning | (?<!count-tokens):rawPredict | :streamRawPredict | /v1/complete
+        # Tuned models, and those on endpoints of their own.
+        | :generateContent | :streamGenerateContent
     )/?$""",
     re.VERBOSE,
 )

@@ -67,10 +67,6 @@ class Scope(Struct, frozen=True):
             limits=self._with_limit(f"run:{path}", budget_usd, budget_tokens),
         )
 
-    def with_budget(self, budget_usd: float | None, budget_tokens: float | None) -> Scope:
-        """The same visit of the same run, under another budget."""
-        return structs.replace(self, limits=self._with_limit(f"run:{self.run}", budget_usd, budget_tokens))
-
     def with_tool(self, name: str, owner: str, budget_usd: float | None, budget_tokens: int | None) -> Scope:
         account = f"tool:{checked_name(name, 'tool')}@{owner}"
         return structs.replace(self, tool=name, limits=self._with_limit(account, budget_usd, budget_tokens))

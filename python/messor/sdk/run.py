@@ -66,7 +66,7 @@ class Run(_Block):
         try:
             self._start = ledger.position(store)
         except StoreError as error:
-            store.note_fault(error, "calls go on, but are missing from the ledger")
+            store.note_fault(error, ledger.LEDGER_IS_AWAY)
 
     def __repr__(self) -> str:
         return f"<messor.Run {self.name!r}>"

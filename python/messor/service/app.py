@@ -47,7 +47,9 @@ class App:
         self._requires_keys = requires_keys
         self._telemetry = Telemetry(quiet, otel)
         runs, trails = Runs(self._store, scope or Scope()), TrailApi(self._store, settings, requires_keys)
-        self.gateway = Gateway(Engine(self._store, settings), runs, self._telemetry)
+        engine = Engine(self._store, settings)
+        engine.on_row = self._telemetry.note_call
+        self.gateway = Gateway(engine, runs)
         self.in_flight = 0
         self.is_stopping = False
         self._routes = [

@@ -40,7 +40,7 @@ class DraftApi:
         """Keep a trail for half an hour, for a person to approve."""
         trail, amends = await self._api.prepared(exchange), exchange.query.get("amends")
         self._api.callers.charge(exchange, "draft_limited")
-        if amends and not self._api.trails.get(amends):
+        if amends and self._status(amends).get("status") not in ("indexed", "merged"):
             raise Problem(400, "invalid_request", "amends: there is no such trail")
         self._sweep()
         draft_id = secrets.token_hex(16)
@@ -52,7 +52,8 @@ class DraftApi:
         self._save(
             draft_id, _Draft(trail.json(), publication, time.time() + _LIFETIME_SECONDS, trail.redactions)
         )
-        url = f"{exchange.scope.scheme}://{exchange.headers.get('host') or exchange.scope.authority}/approve#{draft_id}"
+        scheme = "https" if exchange.headers.get("x-forwarded-proto") == "https" else exchange.scope.scheme
+        url = f"{scheme}://{exchange.headers.get('host') or exchange.scope.authority}/approve#{draft_id}"
         answer = {
             "draft_id": draft_id,
             "approve_url": url,
@@ -89,13 +90,16 @@ class DraftApi:
                 "expires_in": int(draft.expires - time.time()),
             }
         elif draft.state == "published":
-            status = json.decode(self._api.trails.get(draft.publication["trail_id"] or "") or b"{}")
+            status = self._status(draft.publication["trail_id"] or "")
             answer |= {
                 "trail_id": status.get("trail_id"),
                 "trail_status": status.get("status"),
                 "reasons": status.get("reasons", []),
             }
         exchange.send_json(answer, headers=[("cache-control", "no-store")])
+
+    def _status(self, trail_id: str) -> dict[str, object]:
+        return json.decode(self._api.trails.get(trail_id) or b"{}", type=dict[str, object])
 
     def _pending(self, exchange: Exchange, draft_id: str) -> _Draft:
         if (draft := self._load(exchange, draft_id)).state != "pending":

@@ -16,7 +16,6 @@ from messor.service.client import FAILURES, Client
 from messor.service.headers import decision, forwarded, receipt, returned
 from messor.service.http import Exchange, Headers, Problem
 from messor.service.runs import Runs
-from messor.service.telemetry import Telemetry
 from messor.service.upstreams import Upstream
 
 MAX_BODY_BYTES = 128 << 20
@@ -28,14 +27,14 @@ _FREE_ENDPOINTS = re.compile(
 
 
 class Gateway:
-    def __init__(self, engine: Engine, runs: Runs, telemetry: Telemetry) -> None:
+    def __init__(self, engine: Engine, runs: Runs) -> None:
         for name, model in engine.settings["models"].items():
             # A routed call goes to the provider whose API the caller speaks, and would take the key along.
             if model.get("api_key_env") and not model.get("base_url"):
                 raise InputError(
                     f"model {name!r} needs a base_url beside its api_key_env, or its key could reach another provider"
                 )
-        self._engine, self._runs, self._telemetry = engine, runs, telemetry
+        self._engine, self._runs = engine, runs
         self._upstreams = {
             name: Upstream(name, engine.settings) for name in ("openai", "anthropic", "gemini")
         }
@@ -65,7 +64,6 @@ class Gateway:
                 return await self._pass_through(exchange, method, url, headers, body)
             steps = pipeline.handle(endpoint, url, headers, body, scope, object)
             answer = await drive(steps, self.client.send, partial(_send_whole, exchange))
-            answer.when_metered(partial(self._telemetry.note_call, provider))
             if answer.tap:
                 response, notes = answer.reply.response, decision(answer.tap.notes)
                 await _stream(exchange, response, [*returned(response), _MISS, *notes], answer.tap)

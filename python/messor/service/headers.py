@@ -1,7 +1,7 @@
 """Which headers cross the gateway, in each direction."""
 
 from typing import NamedTuple
-from urllib.parse import urlencode
+from urllib.parse import parse_qsl, urlencode
 
 import aiohttp
 
@@ -47,10 +47,10 @@ def forwarded(exchange: Exchange, upstream: Upstream) -> Forwarded:
     query, has_own_key = exchange.scope.query_string, True
     if exchange.key:
         kept = [(name, value) for name, value in kept if keys.PREFIX not in value]
-        fields = {name: value for name, value in exchange.query.items() if keys.PREFIX not in value}
+        fields = [field for field in parse_qsl(query, keep_blank_values=True) if keys.PREFIX not in field[1]]
         query = urlencode(fields)
         has_own_key = any(name in CREDENTIAL_HEADERS for name, _ in kept) or (
-            upstream.name == "gemini" and "key" in fields
+            upstream.name == "gemini" and bool(dict(fields).get("key"))
         )
     headers = [
         (name.encode(), value.encode()) for name, value in kept if has_own_key or name not in _ACCOUNT_HEADERS

@@ -1,13 +1,12 @@
 """Runs that callers name in headers."""
 
-import time
 from collections import OrderedDict
 from typing import Annotated
 
 from msgspec import Meta, Struct, structs
 
 from messor.errors import InputError, StoreError
-from messor.money import to_usd
+from messor.money import to_nanos, to_tokens
 from messor.runs.scope import MAX_LESSONS, Scope
 from messor.service.http import Exchange, Problem
 from messor.spend import ledger
@@ -15,6 +14,7 @@ from messor.state import Store
 
 # Each call leaves something for its run's outcome to judge, and many runs are never given one.
 MAX_REMEMBERED_CALLS = 100_000
+_NO_LIMIT = (None, None)
 _CALLS_PER_RUN = 4
 """An open run takes as much memory as this many calls."""
 
@@ -26,8 +26,7 @@ class Outcome(Struct):
 
 class _Open(Struct):
     scope: Scope
-    usd: float | None = None
-    tokens: float | None = None
+    limit: tuple[int | None, int | None] = _NO_LIMIT
     weight: int = _CALLS_PER_RUN
 
 
@@ -46,15 +45,11 @@ class Runs:
                 raise InputError("a budget header needs x-messor-run, since a budget belongs to a run")
             scope = self._root(exchange)
         else:
-            run = self._resume(exchange, name)
-            # A run keeps each of its budgets on later calls that do not state it.
-            usd, tokens = run.usd if usd is None else usd, run.tokens if tokens is None else tokens
-            if (usd, tokens) != (run.usd, run.tokens):
-                run.scope, run.usd, run.tokens = run.scope.with_budget(usd, tokens), usd, tokens
-            scope = run.scope
+            scope = self._budgeted(self._resume(exchange, name), usd, tokens)
         if task_type := get("x-messor-task-type"):
             scope = structs.replace(scope, task_type=task_type[:128])
-        if tool := get("x-messor-tool") or get("x-claude-code-agent-id"):
+        agents = filter(None, (get("x-claude-code-parent-agent-id"), get("x-claude-code-agent-id")))
+        if tool := get("x-messor-tool") or "/".join(agents):
             scope = scope.with_tool(tool, scope.run, None, None)
         models = exchange.key.models if exchange.key else None
         return (
@@ -79,7 +74,7 @@ class Runs:
         if run := self._open.get(place):
             self._open.move_to_end(place)
         else:
-            run = self._open[place] = self._reopen(self._root(exchange).with_run(name, None, None))
+            run = self._open[place] = _Open(self._root(exchange).with_run(name, None, None))
             self._weight += run.weight
         if run.weight < MAX_LESSONS:
             run.weight += 1
@@ -88,17 +83,22 @@ class Runs:
             self._weight -= self._open.popitem(last=False)[1].weight
         return run
 
-    def _reopen(self, scope: Scope) -> _Open:
-        """A run's budget outlives a restart, and holds on every node that shares the store."""
+    def _budgeted(self, run: _Open, usd: float | None, tokens: float | None) -> Scope:
+        """A run keeps each budget on calls that do not state it: after a restart, and on every node."""
+        account = f"run:{run.scope.run}"
+        limit = (
+            None if usd is None else to_nanos(usd, "x-messor-budget-usd"),
+            None if tokens is None else to_tokens(tokens, "x-messor-budget-tokens"),
+        )
         try:
-            account = self._store.budgets.account(f"run:{scope.run}", time.time())
+            limit = self._store.budgets.restate(account, *limit)
         except StoreError:
-            account = None
-        if account is None:
-            return _Open(scope)
-        nanos, tokens = account["limit"]["nanos"], account["limit"]["tokens"]
-        usd = None if nanos is None else to_usd(nanos)
-        return _Open(scope.with_budget(usd, tokens), usd, tokens)
+            # What is known of it is enough to have the call refused.
+            limit = run.limit if limit == _NO_LIMIT else limit
+        if limit != run.limit:
+            others = (other for other in run.scope.limits if other[0] != account)
+            run.limit, run.scope = limit, structs.replace(run.scope, limits=(*others, (account, *limit)))
+        return run.scope
 
     def _root(self, exchange: Exchange) -> Scope:
         """A key's runs lie under its name, so that no caller can spend or judge another's."""

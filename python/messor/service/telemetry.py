@@ -11,14 +11,12 @@ from prometheus_client import CollectorRegistry, Histogram, generate_latest
 from prometheus_client.core import CounterMetricFamily
 from prometheus_client.registry import Collector
 
-from messor.calls.meter import Metered
 from messor.errors import InputError
 from messor.money import to_usd
 from messor.spend.ledger import Row
 
 # Callers choose model names, so the number of series has to be capped.
 _MAX_MODELS = 200
-_OTEL_PROVIDERS = {"openai": "openai", "anthropic": "anthropic", "gemini": "gcp.gemini"}
 _COUNTERS = {
     "messor_http_requests": ("Requests answered", ["route", "status"]),
     "messor_calls": ("Model calls", ["model", "status"]),
@@ -44,30 +42,30 @@ class Telemetry(Collector):
         self._quiet = quiet
         self._tracer = _tracer() if otel else None
 
-    def note_call(self, provider: str, metered: Metered) -> None:
-        for row in metered.rows:
-            usage, tallies = row.usage, self._tallies
-            known = tallies["messor_cost_usd"]
-            model = row.model if (row.model,) in known or len(known) < _MAX_MODELS else "other"
-            tallies["messor_calls"][model, row.status] += 1
-            tallies["messor_tokens"][model, "input"] += usage.prompt
-            tallies["messor_tokens"][model, "output"] += usage.output
-            tallies["messor_cost_usd"][model,] += to_usd(row.cost or 0)
-            tallies["messor_baseline_usd"][model,] += to_usd(row.baseline or 0)
+    def note_call(self, row: Row) -> None:
+        usage, tallies = row.usage, self._tallies
+        known = tallies["messor_cost_usd"]
+        model = row.model if (row.model,) in known or len(known) < _MAX_MODELS else "other"
+        tallies["messor_calls"][model, row.status] += 1
+        tallies["messor_tokens"][model, "input"] += usage.prompt
+        tallies["messor_tokens"][model, "output"] += usage.output
+        tallies["messor_cost_usd"][model,] += to_usd(row.cost or 0)
+        tallies["messor_baseline_usd"][model,] += to_usd(row.baseline or 0)
+        if row.status not in ("cached", "refused"):
             self._latency.observe(row.latency_us / 1e6)
-            if not self._quiet:
-                cost = None if row.cost is None else to_usd(row.cost)
-                log(
-                    "call",
-                    run=row.run,
-                    key=row.key,
-                    model=row.model,
-                    status=row.status,
-                    cost_usd=cost,
-                    ms=row.latency_us // 1000,
-                )
-            if self._tracer:
-                self._span(provider, row)
+        if not self._quiet:
+            cost = None if row.cost is None else to_usd(row.cost)
+            log(
+                "call",
+                run=row.run,
+                key=row.key,
+                model=row.model,
+                status=row.status,
+                cost_usd=cost,
+                ms=row.latency_us // 1000,
+            )
+        if self._tracer:
+            self._span(row)
 
     def exposition(self) -> bytes:
         return generate_latest(self._registry)
@@ -79,13 +77,14 @@ class Telemetry(Collector):
                 family.add_metric(list(map(str, values)), count)
             yield family
 
-    def _span(self, provider: str, row: Row) -> None:
+    def _span(self, row: Row) -> None:
+        provider = row.api.partition("-")[0]
         usage, operation = row.usage, "generate_content" if provider == "gemini" else "chat"
         if "embed" in row.api:
             operation = "embeddings"
         attributes = {
             "gen_ai.operation.name": operation,
-            "gen_ai.provider.name": _OTEL_PROVIDERS[provider],
+            "gen_ai.provider.name": "gcp.gemini" if provider == "gemini" else provider,
             "gen_ai.conversation.id": row.run,
             "gen_ai.request.model": row.model,
             "gen_ai.usage.input_tokens": usage.prompt,

@@ -76,6 +76,7 @@ def provider_of(exchange: Exchange) -> str:
     is_gemini = (
         path.startswith(("/v1beta/", "/v1alpha/", "/upload/"))
         or "x-goog-api-key" in headers
+        or "key" in exchange.query
         or path.endswith(("Content", "Contents", "Tokens"))
     )
     return "gemini" if is_gemini else "openai"

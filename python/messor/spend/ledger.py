@@ -9,6 +9,7 @@ from messor import _core
 from messor.spend.usage import Usage
 from messor.state import Store
 
+LEDGER_IS_AWAY = "calls go on, and reach the ledger only if it is back before this process ends"
 Status = Literal["ok", "cached", "failed", "abandoned", "reversed", "refused"]
 Dimension = Literal["all", "run", "model", "tool", "key", "day", "status", "waste"]
 

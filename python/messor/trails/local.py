@@ -41,7 +41,12 @@ class LocalTrails:
         return self.publish_all([(trail, publication)])[0]
 
     def publish_all(self, trails: Sequence[tuple[_core.PreparedTrail, Mapping[str, object]]]) -> list[bytes]:
-        return self.own.publish(trails, time.time())
+        return self.own.publish([(trail, self._placed(given)) for trail, given in trails], time.time())
+
+    def _placed(self, publication: Mapping[str, object]) -> Mapping[str, object]:
+        amends = publication.get("amends")
+        is_shipped = isinstance(amends, str) and self.shipped.get(amends, time.time())
+        return {**publication, "amends_elsewhere": True} if is_shipped else publication
 
     def report(self, trail_id: str, report: Mapping[str, object]) -> tuple[bool, float] | None:
         return self.report_all([(trail_id, report)])[0]

@@ -110,6 +110,9 @@ impl Filter {
     /// Visits each row that passes, with its stored bytes.
     pub fn read(&self, journal: &dyn Journal, mut visit: impl FnMut(&Row, &[u8])) -> Result<u64> {
         journal.read(CALLS, self.after, &mut |event| {
+            if time_and_run(event).is_some_and(|(at, run)| !self.admits(at, run)) {
+                return Ok(());
+            }
             let row: Row = rmp_serde::from_slice(event)?;
             if self.admits(row.at, row.run)
                 && self.visit.is_none_or(|visit| row.visits.contains(&visit))
@@ -140,6 +143,12 @@ impl Filter {
         }
         Ok(tallies.into_iter().map(Tally::finish).collect())
     }
+}
+
+/// The first two fields of a row, which rule most rows out before the rest is decoded.
+fn time_and_run(mut row: &[u8]) -> Option<(f64, &str)> {
+    rmp::decode::read_array_len(&mut row).ok()?;
+    Some((rmp::decode::read_f64(&mut row).ok()?, rmp::decode::read_str_from_slice(row).ok()?.0))
 }
 
 struct Tally {

@@ -30,8 +30,8 @@ pub fn fp2(input: &[u8]) {
 /// A second redaction changes nothing.
 pub fn redaction(input: &[u8]) {
     let text = String::from_utf8_lossy(input);
-    for (private, protocol_only) in [(false, false), (true, false), (false, true)] {
-        let policy = Policy { private, protocol_only };
+    for protocol_only in [false, true] {
+        let policy = Policy { protocol_only };
         let once = safety::redact(&text, policy, &mut Counts::new());
         assert_eq!(safety::redact(&once, policy, &mut Counts::new()), once);
     }
@@ -41,9 +41,9 @@ pub fn redaction(input: &[u8]) {
 
 /// A prepared trail has nothing left to redact.
 pub fn trail(input: &[u8]) {
-    let Ok(once) = Prepared::new(input, Policy::default()) else { return };
+    let Ok(once) = Prepared::new(input) else { return };
     once.commands();
-    let twice = Prepared::new(once.json().as_bytes(), Policy::default()).unwrap();
+    let twice = Prepared::new(once.json().as_bytes()).unwrap();
     assert!(twice.redactions.is_empty() && twice.rejections == once.rejections);
 }
 

@@ -61,6 +61,17 @@ impl Budgets {
         to_python(py, &detached(py, || self.0.settle(hold, row, Amount { nanos, tokens }, now))?)
     }
 
+    fn restate(
+        &self,
+        py: Python,
+        name: &str,
+        nanos: Option<i64>,
+        tokens: Option<i64>,
+    ) -> PyResult<(Option<i64>, Option<i64>)> {
+        detached(py, || self.0.restate(name, Limit { nanos, tokens }))
+            .map(|limit| (limit.nanos, limit.tokens))
+    }
+
     fn cancel(&self, py: Python, hold: &str) -> PyResult<()> {
         detached(py, || self.0.cancel(hold))
     }

@@ -22,7 +22,7 @@ pub fn protocol_key(line: Text) -> String {
 #[pyfunction]
 pub fn find_error<'py>(py: Python<'py>, log: Text, must_find: bool) -> Data<'py> {
     let log = log.to_string_lossy();
-    let found = detached(py, || Ok(trails::find_error(&log, Policy::default(), must_find)))?;
+    let found = detached(py, || Ok(trails::find_error(&log, must_find)))?;
     let described = found.map(|found| {
         serde_json::json!({
             "text": found.text, "error_type": found.error_type, "line_index": found.line_index,
@@ -50,7 +50,7 @@ pub struct PreparedTrail(trails::Prepared);
 impl PreparedTrail {
     #[new]
     fn new(py: Python, json: &[u8]) -> PyResult<Self> {
-        detached(py, || trails::Prepared::new(json, Policy::default())).map(Self)
+        detached(py, || trails::Prepared::new(json)).map(Self)
     }
 
     fn json(&self) -> Vec<u8> {
@@ -84,7 +84,7 @@ pub struct TrailStore(trails::Trails);
 impl TrailStore {
     #[new]
     fn new(journal: &Journal) -> Self {
-        Self(trails::Trails::new(journal.0.clone(), Policy::default()))
+        Self(trails::Trails::new(journal.0.clone()))
     }
 
     fn publish(

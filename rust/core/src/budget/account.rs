@@ -89,6 +89,12 @@ impl Amount {
     }
 }
 
+impl Limit {
+    pub(super) fn or(self, other: Self) -> Self {
+        Self { nanos: self.nanos.or(other.nanos), tokens: self.tokens.or(other.tokens) }
+    }
+}
+
 impl Need {
     /// The most that the call can cost under an output limit.
     pub fn at(&self, output: i64) -> Amount {

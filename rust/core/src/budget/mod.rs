@@ -21,7 +21,10 @@ use rustc_hash::FxHashSet;
 use standing::account_name;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
 
+/// Each waiting call would otherwise read every hold each time that it asks.
+const REAP_PAUSE: Duration = Duration::from_millis(250);
 const STANDING: (&str, &str) = ("budgets", "standing");
 
 /// The answer to a reservation.
@@ -42,12 +45,13 @@ pub enum Verdict {
 pub struct Budgets {
     journal: Arc<dyn Journal>,
     saw_standing: AtomicBool,
+    reaped_at: Mutex<Option<Instant>>,
 }
 
 impl Budgets {
     /// Nothing is read until it is needed.
     pub fn new(journal: Arc<dyn Journal>) -> Self {
-        Self { journal, saw_standing: AtomicBool::new(false) }
+        Self { journal, saw_standing: AtomicBool::new(false), reaped_at: Mutex::default() }
     }
 
     /// Holds money for the call that `row` describes, in its own `limits` and the standing budgets.
@@ -78,9 +82,31 @@ impl Budgets {
             })
         };
         match attempt()? {
-            Verdict::Wait(_) if self.reap(row.at)? => attempt(),
+            Verdict::Wait(_) if (!patient || self.is_reaping_due()) && self.reap(row.at)? => attempt(),
             verdict => Ok(verdict),
         }
+    }
+
+    fn is_reaping_due(&self) -> bool {
+        let mut last = lock(&self.reaped_at);
+        let is_due = last.is_none_or(|last| last.elapsed() >= REAP_PAUSE);
+        if is_due {
+            *last = Some(Instant::now());
+        }
+        is_due
+    }
+
+    /// Stores the parts of an account's limit that are `stated`, keeps the others, and gives the whole.
+    pub fn restate(&self, name: &str, stated: Limit) -> Result<Limit> {
+        let stored = |record| Ok::<_, Error>(decode_or_default::<Account>(record)?.limit);
+        let limit = stored(self.journal.get(ACCOUNTS, name)?)?;
+        if stated.or(limit) == limit {
+            return Ok(limit);
+        }
+        self.journal.update(|transaction| {
+            let limit = stated.or(stored(transaction.get(ACCOUNTS, name)?)?);
+            Account::governed(transaction, name, limit, None)?.save(transaction).map(|()| limit)
+        })
     }
 
     /// Writes a ledger row and settles its hold. Returns the accounts that have just reached 80%.

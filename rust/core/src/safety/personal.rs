@@ -1,21 +1,19 @@
 //! Rules for data that points to a person, an organisation or a network.
 
-use super::rule::Scope::Network;
 use super::rule::{Found, Rule};
 use std::net::{Ipv4Addr, Ipv6Addr};
 
 pub(super) static PERSONAL: [Rule; 10] = [
     Rule::new("email", "@", r"[\w.%+-]+@[A-Za-z0-9-]+(?:\.[A-Za-z0-9-]+)+").when(is_email),
-    Rule::new("ip", ".0|.1|.2|.3|.4|.5|.6|.7|.8|.9", r"\d+(?:\.\d+){3,}").when(is_ipv4).scope(Network),
-    Rule::new("mac", ":|-", r"[[:xdigit:]]{2}(?:[:-][[:xdigit:]]{2}){5,}").when(is_mac).scope(Network),
-    Rule::new("ipv6", ":", r"[[:xdigit:]]*(?::[[:xdigit:]]*){2,}").when(is_ipv6).scope(Network),
+    Rule::new("ip", ".0|.1|.2|.3|.4|.5|.6|.7|.8|.9", r"\d+(?:\.\d+){3,}").when(is_ipv4),
+    Rule::new("mac", ":|-", r"[[:xdigit:]]{2}(?:[:-][[:xdigit:]]{2}){5,}").when(is_mac),
+    Rule::new("ipv6", ":", r"[[:xdigit:]]*(?::[[:xdigit:]]*){2,}").when(is_ipv6),
     Rule::new(
         "hostname",
         ".internal|.corp|.lan|.intranet|.localdomain",
         r"(?:[A-Za-z0-9-]+\.)+(?:internal|corp|lan|intranet|localdomain)\b",
     )
-    .when(is_hostname)
-    .scope(Network),
+    .when(is_hostname),
     Rule::new("phone", "+", r"\+\d+(?:[ -]\d+)*").when(is_phone),
     Rule::new("card", "3|4|5|6", r"\d{13,}|[3-6]\d{3}(?:(?:[ -]\d{4}){3}|[ -]\d{6}[ -]\d{5})").when(is_card),
     Rule::new("home_path", "/home/|/users/", r#"/(?:home|Users)/([^\s/\\:"'<>`,;)\]]+)"#),

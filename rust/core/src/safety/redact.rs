@@ -20,8 +20,6 @@ pub type Counts = BTreeMap<&'static str, usize>;
 /// What to leave in. The default leaves the least.
 #[derive(Clone, Copy, Default, Debug)]
 pub struct Policy {
-    /// Keeps IP addresses, MAC addresses and host names, for trails that stay in one organisation.
-    pub private: bool,
     /// Removes only what the protocol's client would, so that its `fp2` keys stay equal to ours.
     ///
     /// That client misses some secrets, such as `curl -u user:password`. Use this to compute a key,
@@ -31,11 +29,7 @@ pub struct Policy {
 
 /// Replaces each secret with `<redacted:KIND>` and adds to `counts`. A second pass changes nothing.
 pub fn redact<'a>(text: &'a str, policy: Policy, counts: &mut Counts) -> Cow<'a, str> {
-    let applies = |scope| match scope {
-        Scope::Always => true,
-        Scope::Network => !policy.private,
-        Scope::Extra => !policy.protocol_only,
-    };
+    let applies = |scope| scope == Scope::Always || !policy.protocol_only;
     let mut text = Cow::Borrowed(text);
     for _ in 0..MAX_ROUNDS {
         let mut is_settled = true;

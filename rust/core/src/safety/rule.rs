@@ -36,8 +36,6 @@ impl Found<'_> {
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Scope {
     Always,
-    /// Left out in private mode.
-    Network,
     /// Catches what the protocol's own client lets through.
     Extra,
 }

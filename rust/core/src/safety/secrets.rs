@@ -96,8 +96,8 @@ pub(super) static SECRETS: [Rule; 31] = [
     .scope(Extra),
     Rule::new(
         "api_key",
-        "sg.|dop_v1_|shpat_|pplx-|nvapi-|tvly-|lin_api_|sntrys_|glrt-|lsv2_",
-        r"\b(?:SG\.[\w-]{22}\.|dop_v1_|shpat_|pplx-|nvapi-|tvly-|lin_api_|sntrys_|glrt-|lsv2_)[\w-]{20,}",
+        "sg.|dop_v1_|shpat_|pplx-|nvapi-|tvly-|lin_api_|sntrys_|glrt-|lsv2_|msr_",
+        r"\b(?:SG\.[\w-]{22}\.|dop_v1_|shpat_|pplx-|nvapi-|tvly-|lin_api_|sntrys_|glrt-|lsv2_|msr_)[\w-]{20,}",
     )
     .scope(Extra),
     // The rules above ask for each vendor's exact length, which a key that was cut short does not have.

@@ -1,12 +1,14 @@
 //! A journal in a SQLite file.
 
 use super::database::{Database, Format};
+use super::fork::{self, ProcessBound};
 use super::presence::Presence;
-use super::{Journal, Transaction};
-use crate::Result;
+use super::{Change, Journal, MOST_POSTPONED, Transaction};
+use crate::{Result, lock};
 use rusqlite::{Connection, OptionalExtension};
+use std::collections::VecDeque;
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use xxhash_rust::xxh3::xxh3_64;
 
 /// An event's id is its stream's number and then its position, so a stream is one range of the
@@ -26,6 +28,17 @@ const EVENTS_PER_READ: i64 = 4096;
 pub struct LocalJournal {
     database: Arc<Database>,
     presence: Arc<Presence>,
+    postponed: Arc<Postponed>,
+}
+
+/// Changes that failed, as on a full disk. They are tried again before the next write.
+#[derive(Default)]
+struct Postponed(Mutex<VecDeque<Change>>);
+
+impl ProcessBound for Postponed {
+    fn disown(&self) {
+        lock(&self.0).clear();
+    }
 }
 
 impl LocalJournal {
@@ -36,13 +49,37 @@ impl LocalJournal {
         Self {
             database: Database::new(home.join(format!("{name}.db")), format),
             presence: Presence::new(home.join("processes")),
+            postponed: fork::register(Postponed::default()),
+        }
+    }
+
+    fn write(&self, change: &mut dyn FnMut(&mut dyn Transaction) -> Result<()>) -> Result<()> {
+        self.database.write(|mut connection| change(&mut connection))
+    }
+
+    /// One that fails again goes last, and so blocks no other.
+    fn retry_postponed(&self) {
+        let next = || lock(&self.postponed.0).pop_front();
+        while let Some(mut change) = next() {
+            if self.write(&mut change).is_err() {
+                return lock(&self.postponed.0).push_back(change);
+            }
         }
     }
 }
 
 impl Journal for LocalJournal {
     fn transact(&self, change: &mut dyn FnMut(&mut dyn Transaction) -> Result<()>) -> Result<()> {
-        self.database.write(|mut connection| change(&mut connection))
+        self.retry_postponed();
+        self.write(change)
+    }
+
+    fn insist(&self, mut change: Change) -> Result<()> {
+        let written = self.transact(&mut change);
+        if written.is_err() && lock(&self.postponed.0).len() < MOST_POSTPONED {
+            lock(&self.postponed.0).push_back(change);
+        }
+        written
     }
 
     fn get(&self, table: &str, name: &str) -> Result<Option<Vec<u8>>> {

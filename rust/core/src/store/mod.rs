@@ -29,6 +29,9 @@ pub trait Transaction {
     fn append(&mut self, stream: &str, event: &[u8]) -> Result<()>;
 }
 
+/// The most changes that a process keeps for a store that has failed.
+const MOST_POSTPONED: usize = 100_000;
+
 /// A change that can outlive its caller.
 pub type Change = Box<dyn FnMut(&mut dyn Transaction) -> Result<()> + Send>;
 
@@ -36,10 +39,8 @@ pub type Change = Box<dyn FnMut(&mut dyn Transaction) -> Result<()> + Send>;
 pub trait Journal: Send + Sync {
     /// Runs `change` atomically. It may be run again if another writer came first.
     fn transact(&self, change: &mut dyn FnMut(&mut dyn Transaction) -> Result<()>) -> Result<()>;
-    /// Like [`Journal::transact`]. If it fails, a store that can come back keeps `change`, and applies it once.
-    fn insist(&self, mut change: Change) -> Result<()> {
-        self.transact(&mut change)
-    }
+    /// Like [`Journal::transact`]. If it fails, `change` is kept in memory and applied once the store is back.
+    fn insist(&self, change: Change) -> Result<()>;
     /// A record's value.
     fn get(&self, table: &str, name: &str) -> Result<Option<Vec<u8>>>;
     /// The values of several records of one table.

@@ -17,8 +17,8 @@ pub(super) enum Change {
     Added(u128, Vec<u64>),
     Confirmed(u128),
     Removed(u128),
-    /// A report of anything but success, which does not move a trail up the feed.
-    Doubted(u128),
+    /// Any other change, which does not move a trail up the feed.
+    Touched(u128),
 }
 
 impl Change {
@@ -78,7 +78,7 @@ impl Catalogue {
             Change::Added(id, labels) => take(id).or(Some((id, labels))),
             Change::Confirmed(id) => take(id),
             Change::Removed(id) => take(id).and(None),
-            Change::Doubted(_) => None,
+            Change::Touched(_) => None,
         };
         if let Some((id, labels)) = moved_up {
             self.latest.insert(id, self.changes);

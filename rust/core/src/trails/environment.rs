@@ -2,6 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
+/// The protocol's limit in a trail. A report's environment is not checked against it.
+const MAX_LABEL_PART_BYTES: usize = 64;
+
 /// Any subset of the protocol's `environment`.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -47,6 +50,7 @@ impl Environment {
         [self.os.as_deref(), self.runtime_name(), release.as_deref()]
             .into_iter()
             .flatten()
+            .map(|part| &part[..part.floor_char_boundary(MAX_LABEL_PART_BYTES)])
             .collect::<Vec<_>>()
             .join(" ")
     }

@@ -32,9 +32,9 @@ pub struct Prepared {
 }
 
 /// The error in a log, redacted. With `must_find`, a text that shows no failure is taken as one.
-pub fn find_error(log: &str, policy: Policy, must_find: bool) -> Option<Diagnosis> {
+pub fn find_error(log: &str, must_find: bool) -> Option<Diagnosis> {
     let found = if must_find { errors::diagnose_failure(log) } else { errors::diagnose(log)? };
-    Some(match redact(&found.text, policy, &mut Counts::new()) {
+    Some(match redact(&found.text, Policy::default(), &mut Counts::new()) {
         Cow::Owned(text) if text != found.text => {
             Diagnosis { line_index: found.line_index, ..errors::diagnose_failure(&text) }
         }
@@ -44,15 +44,15 @@ pub fn find_error(log: &str, policy: Policy, must_find: bool) -> Option<Diagnosi
 
 impl Prepared {
     /// Prepares a trail from its JSON.
-    pub fn new(json: &[u8], policy: Policy) -> Result<Self> {
+    pub fn new(json: &[u8]) -> Result<Self> {
         let mut trail: Value =
             serde_json::from_slice(json).map_err(|error| Error::Input(error.to_string()))?;
         // Clients compute the key from their own, more lenient redaction.
-        let line = redact(error_line(&trail), Policy { protocol_only: true, ..policy }, &mut Counts::new())
-            .into_owned();
+        let line =
+            redact(error_line(&trail), Policy { protocol_only: true }, &mut Counts::new()).into_owned();
         let normalized = fp2::normalize(&line);
         let (mut redactions, mut rejections) = (Counts::new(), Vec::new());
-        clean(&mut trail, "", policy, &mut redactions, &mut rejections);
+        clean(&mut trail, "", &mut redactions, &mut rejections);
         let stated = errors::diagnose_failure(error_line(&trail)).signature;
         let logged = || errors::diagnose(text(&trail["problem"]["raw_logs"])).map(|found| found.signature);
         let signature = if stated.is_specific() { stated } else { logged().unwrap_or(stated) };
@@ -119,29 +119,21 @@ impl Prepared {
     }
 }
 
-fn clean(
-    value: &mut Value,
-    key: &str,
-    policy: Policy,
-    counts: &mut Counts,
-    rejections: &mut Vec<&'static str>,
-) {
+fn clean(value: &mut Value, key: &str, counts: &mut Counts, rejections: &mut Vec<&'static str>) {
     match value {
         Value::String(text)
             if FORMAL.contains(&key) && text.bytes().all(|byte| byte.is_ascii_digit() || byte == b'.') => {}
         Value::String(text) => {
-            if let Cow::Owned(redacted) = redact(text, policy, counts) {
+            if let Cow::Owned(redacted) = redact(text, Policy::default(), counts) {
                 *text = redacted;
             }
             let threat = if VERBATIM.contains(&key) { None } else { screen(text) };
             rejections
                 .extend(threat.map(|threat| threat.reason()).filter(|reason| !rejections.contains(reason)));
         }
-        Value::Array(values) => {
-            values.iter_mut().for_each(|value| clean(value, key, policy, counts, rejections))
-        }
+        Value::Array(values) => values.iter_mut().for_each(|value| clean(value, key, counts, rejections)),
         Value::Object(fields) => {
-            fields.iter_mut().for_each(|(key, value)| clean(value, key, policy, counts, rejections))
+            fields.iter_mut().for_each(|(key, value)| clean(value, key, counts, rejections))
         }
         _ => {}
     }

@@ -84,6 +84,9 @@ pub(super) struct Record {
     pub reasons: Vec<String>,
     #[serde(default)]
     pub is_ageless: bool,
+    /// The tables and keys of the full lists in which it made room for another.
+    #[serde(default)]
+    pub displaced_from: Vec<(String, String)>,
 }
 
 #[derive(Clone, Copy, Serialize)]

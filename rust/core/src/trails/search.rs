@@ -36,8 +36,7 @@ impl Default for Question {
 impl Trails {
     /// The trails for the error in a log, best first, as a JSON array.
     pub fn search(&self, log: &str, question: &Question, now: f64) -> Result<Vec<u8>> {
-        let found =
-            find_error(log, self.policy, question.is_error).filter(|found| found.signature.is_specific());
+        let found = find_error(log, question.is_error).filter(|found| found.signature.is_specific());
         let matches = found.map(|found| self.matches(&found.signature)).transpose()?;
         Ok(ranked(matches.unwrap_or_default(), question, now))
     }

@@ -1,7 +1,7 @@
 //! The lists of trail ids through which trails are found.
 
 use super::record::Record;
-use super::store::load;
+use super::store::{load, save};
 use crate::Result;
 use crate::errors::Signature;
 use crate::store::{Transaction, decode_or_default, encode};
@@ -9,7 +9,7 @@ use crate::store::{Transaction, decode_or_default, encode};
 pub(super) const BY_FINGERPRINT: &str = "fingerprint";
 pub(super) const BY_FP2: &str = "fp2";
 pub(super) const BY_CAUSE: &str = "cause";
-/// Past this many trails under one key, the weakest makes room. It stays in the feed.
+/// Past this many trails under one key, the weakest makes room. It stays in the feed, and a success brings it back.
 const MAX_UNDER_ONE_KEY: usize = 64;
 
 /// Files a trail under every key that may find it.
@@ -20,18 +20,35 @@ pub(super) fn add(
     now: f64,
 ) -> Result<()> {
     for (table, key) in places(record).iter().filter(|(table, _)| with_fp2 || *table != BY_FP2) {
-        let mut ids: Vec<String> = decode_or_default(transaction.get(table, key)?)?;
-        if ids.len() >= MAX_UNDER_ONE_KEY {
-            let strengths = ids
-                .iter()
-                .map(|id| Ok(load(transaction, id)?.map_or(0.0, |other| other.strength(now))))
-                .collect::<Result<Vec<f64>>>()?;
-            ids.remove((0..ids.len()).min_by(|&a, &b| strengths[a].total_cmp(&strengths[b])).unwrap_or(0));
-        }
-        ids.push(record.id.clone());
-        transaction.set(table, key, Some(&encode(&ids)))?;
+        shelve(transaction, table, key, &record.id, now)?;
     }
     Ok(())
+}
+
+/// Puts a trail back in the lists that it was displaced from.
+pub(super) fn restore(transaction: &mut dyn Transaction, record: &mut Record, now: f64) -> Result<()> {
+    let places = std::mem::take(&mut record.displaced_from);
+    places.iter().try_for_each(|(table, key)| shelve(transaction, table, key, &record.id, now))
+}
+
+fn shelve(transaction: &mut dyn Transaction, table: &str, key: &str, id: &str, now: f64) -> Result<()> {
+    let mut ids: Vec<String> = decode_or_default(transaction.get(table, key)?)?;
+    if ids.iter().any(|other| other == id) {
+        return Ok(());
+    }
+    if ids.len() >= MAX_UNDER_ONE_KEY {
+        let others =
+            ids.iter().filter_map(|id| load(transaction, id).transpose()).collect::<Result<Vec<_>>>()?;
+        if let Some(mut weakest) =
+            others.into_iter().min_by(|a, b| a.strength(now).total_cmp(&b.strength(now)))
+        {
+            ids.retain(|id| *id != weakest.id);
+            weakest.displaced_from.push((table.into(), key.into()));
+            save(transaction, &weakest)?;
+        }
+    }
+    ids.push(id.into());
+    transaction.set(table, key, Some(&encode(&ids)))
 }
 
 pub(super) fn remove(transaction: &mut dyn Transaction, record: &Record) -> Result<()> {

@@ -22,7 +22,6 @@ const SECONDS_BETWEEN_REPORTS: f64 = 86_400.0;
 /// The trails of one journal.
 pub struct Trails {
     pub(super) journal: Arc<dyn Journal>,
-    pub(super) policy: Policy,
     pub(super) catalogue: Mutex<Catalogue>,
 }
 
@@ -34,6 +33,8 @@ pub struct Publication {
     pub author: String,
     /// The trail that it improves on.
     pub amends: Option<String>,
+    /// Whether the trail that it amends is kept in another journal.
+    amends_elsewhere: bool,
     /// Its id, if it has one already. Publishing an id twice changes nothing.
     pub trail_id: Option<String>,
     created_at: Option<f64>,
@@ -59,8 +60,8 @@ pub struct Report {
 
 impl Trails {
     /// Nothing is read until it is needed.
-    pub fn new(journal: Arc<dyn Journal>, policy: Policy) -> Self {
-        Self { journal, policy, catalogue: Mutex::default() }
+    pub fn new(journal: Arc<dyn Journal>) -> Self {
+        Self { journal, catalogue: Mutex::default() }
     }
 
     /// Keeps all of these trails or none, and gives each one's status as JSON.
@@ -151,9 +152,11 @@ impl Trails {
                 notes: None,
                 environment: Some(prepared.environment.clone()),
             };
-            if twin.author != record.author && count(transaction, &mut twin, &report, now)? {
-                save(transaction, &twin)?;
+            if twin.author == record.author || !count(transaction, &mut twin, &report, now)? {
+                shelves::restore(transaction, &mut twin, now)?;
+                Change::Touched(number(&twin.id)).note(transaction)?;
             }
+            save(transaction, &twin)?;
             (record.status, record.merged_into) = (Status::Merged, Some(twin.id));
         } else {
             let caveats = publication.caveats.iter().filter_map(|old| {
@@ -207,7 +210,7 @@ impl Trails {
 
     /// Redacted, or None if it tries to instruct a model.
     fn cleaned(&self, prose: &str) -> Option<String> {
-        screen(prose).is_none().then(|| redact(prose, self.policy, &mut Counts::new()).into_owned())
+        screen(prose).is_none().then(|| redact(prose, Policy::default(), &mut Counts::new()).into_owned())
     }
 }
 
@@ -222,6 +225,10 @@ impl Record {
 fn link(transaction: &mut dyn Transaction, record: &mut Record, publication: &Publication) -> Result<()> {
     let Some(amends) = &publication.amends else { return Ok(()) };
     match follow(transaction, amends)? {
+        None if publication.amends_elsewhere => {
+            record.amends = Some(amends.clone());
+            Ok(())
+        }
         Some(mut earlier) => {
             earlier.amended_by.push(record.id.clone());
             record.amends = Some(earlier.id.clone());
@@ -248,6 +255,7 @@ fn count(transaction: &mut dyn Transaction, record: &mut Record, report: &Report
     record.outcomes.add(report.outcome);
     if report.outcome == Outcome::Worked {
         record.last_success_at = Some(now);
+        shelves::restore(transaction, record, now)?;
         let label = report
             .environment
             .as_ref()
@@ -256,7 +264,7 @@ fn count(transaction: &mut dyn Transaction, record: &mut Record, report: &Report
             record.confirmed_in.len() < KEPT_ENVIRONMENTS && !record.confirmed_in.contains(label)
         }));
     }
-    let change = if report.outcome == Outcome::Worked { Change::Confirmed } else { Change::Doubted };
+    let change = if report.outcome == Outcome::Worked { Change::Confirmed } else { Change::Touched };
     change(number(&record.id)).note(transaction)?;
     Ok(true)
 }
@@ -274,6 +282,6 @@ fn follow(transaction: &mut dyn Transaction, id: &str) -> Result<Option<Record>>
     Ok(record.filter(|record| record.status == Status::Indexed))
 }
 
-fn save(transaction: &mut dyn Transaction, record: &Record) -> Result<()> {
+pub(super) fn save(transaction: &mut dyn Transaction, record: &Record) -> Result<()> {
     transaction.set(TRAILS, &record.id, Some(&encode(record)))
 }

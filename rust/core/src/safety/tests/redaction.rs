@@ -60,15 +60,6 @@ fn removes_and_counts_each_kind() {
 }
 
 #[test]
-fn private_mode_keeps_network_names_only() {
-    for (kind, template, value) in cases() {
-        let kept = clean(&template.replace("{}", &value), Policy { private: true, ..Policy::default() })
-            .contains(&value);
-        assert_eq!(kept, ["ip", "ipv6", "mac", "hostname"].contains(&kind), "{template}");
-    }
-}
-
-#[test]
 fn leaves_what_only_looks_secret() {
     for text in [
         "password=$DB_PASSWORD secret=read_secret() api_key=os.environ[\"KEY\"] PWD=/srv password: ****",
@@ -96,7 +87,7 @@ fn a_second_pass_changes_nothing() {
     for _ in 0..3000 {
         let text: String =
             (0..random.usize(1..8)).map(|_| pieces[random.usize(..pieces.len())].as_str()).collect();
-        let policy = Policy { private: random.bool(), protocol_only: random.bool() };
+        let policy = Policy { protocol_only: random.bool() };
         let (once, mut counts) = (clean(&text, policy), Counts::new());
         assert_eq!(redact(&once, policy, &mut counts), once, "{text:?}");
         assert!(counts.is_empty(), "{text:?}");

@@ -1,12 +1,11 @@
 //! Changes that must not be lost to an outage, kept in memory until the server takes them.
 
 use super::Server;
+use crate::store::MOST_POSTPONED;
 use crate::{Result, lock};
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
-
-const MOST_KEPT: usize = 100_000;
 
 type Retry = Box<dyn FnMut(&Server) -> Result<()> + Send>;
 
@@ -22,7 +21,7 @@ impl Backlog {
 impl Server {
     pub(super) fn postpone(self: &Arc<Self>, retry: Retry) -> Result<()> {
         let mut backlog = lock(&self.backlog.0);
-        if backlog.len() < MOST_KEPT {
+        if backlog.len() < MOST_POSTPONED {
             backlog.push_back(retry);
         }
         self.keep_beating()
