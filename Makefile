@@ -16,8 +16,11 @@ $(BIN)/uv:
 	$(if $(filter test bench,$*),rm -f .venv/test.group .venv/bench.group)
 	touch $@
 
-.venv/messor: $(SOURCES) .venv/demo.group
-	VIRTUAL_ENV=$(CURDIR)/.venv PATH="$(CURDIR)/$(BIN):$$PATH" maturin develop --uv --profile develop
+# Tests get a quick build and measurements the one that ships, so installing one outdates the other.
+.venv/messor .venv/messor-release: $(SOURCES) .venv/demo.group
+	VIRTUAL_ENV=$(CURDIR)/.venv PATH="$(CURDIR)/$(BIN):$$PATH" maturin develop --uv \
+		--profile $(if $(findstring release,$@),release,develop)
+	rm -f .venv/messor .venv/messor-release
 	touch $@
 
 demo: .venv/messor
@@ -48,7 +51,7 @@ dist: .venv/demo.group
 	$(BIN)/maturin sdist --out dist
 
 # It needs wrk and taskset. See `python -m loadtest --help` for OPTIONS.
-load: .venv/messor .venv/load.group
+load: .venv/messor-release .venv/load.group
 	$(BIN)/python -m loadtest $(OPTIONS)
 
 # It needs cargo-fuzz and a C++ compiler. ONLY names targets, as the folders of rust/fuzz/seeds do.
@@ -68,7 +71,7 @@ asv_options = --show-stderr $(foreach feature,$(or $(ONLY),\w+),--bench '^$(feat
 COMMITS ?= HEAD^!
 BASE ?= HEAD~1
 
-bench: .venv/messor .venv/bench.group
+bench: .venv/messor-release .venv/bench.group
 	$(BIN)/python asv_bench/side_by_side.py $(ONLY)
 
 .venv/asv-machine: .venv/bench.group

@@ -22,13 +22,13 @@ def test_a_turn_of_many_tool_calls_continues_its_conversation(width):
 
 
 def test_no_premium_is_paid_for_a_marker_that_must_expire_first(monkeypatch):
-    calls = replaying._calls
+    calls = replaying.calls_of
 
     def with_short_marker(*arguments):
         for request, answer in calls(*arguments):
             system = {"type": "text", "text": request["system"], "cache_control": {"type": "ephemeral"}}
             yield request | {"system": [system]}, answer
 
-    monkeypatch.setattr(replaying, "_calls", with_short_marker)
+    monkeypatch.setattr(replaying, "calls_of", with_short_marker)
     result = replaying.replay([parallel_calls(run, 3) for run in range(5)], "slow", gap=400, run_gap=400)
     assert result.receipt.total.cost <= result.alternatives["no cache markers"]
