@@ -2,6 +2,7 @@ import csv
 import io
 import json
 import subprocess
+import sys
 from pathlib import Path
 
 import messor
@@ -168,3 +169,12 @@ def test_a_keys_limits_are_listed_and_become_a_budget(cli):
     )
     cli("keys", "revoke", "ci")
     assert cli("keys", "list", "--json") == []
+
+
+@pytest.mark.parametrize("line", ["report >&-", "trails search <&-", "budget status nothing 2>&-"])
+def test_a_closed_stream_is_like_an_empty_one(line):
+    closed, empty = (
+        subprocess.run(["sh", "-c", f'"$0" -m messor {form}', sys.executable], capture_output=True)
+        for form in (line, line.replace("&-", "/dev/null"))
+    )
+    assert (closed.returncode, closed.stdout, closed.stderr) == (empty.returncode, empty.stdout, empty.stderr)

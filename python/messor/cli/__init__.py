@@ -14,6 +14,10 @@ EXIT_FAULT = 3
 
 def main(arguments: list[str] | None = None) -> int:
     arguments = sys.argv[1:] if arguments is None else arguments
+    for stream, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        # Python gives None for a stream that the caller has closed.
+        if getattr(sys, stream) is None:
+            setattr(sys, stream, open(os.devnull, mode))  # noqa: SIM115
     try:
         status = _dispatch(arguments)
         sys.stdout.flush()
