@@ -56,6 +56,15 @@ fn a_generator_method_is_no_comment_on_the_next_one() {
 }
 
 #[test]
+fn a_python_file_with_a_very_long_comment_is_indexed() {
+    let comment = "# a remark\n".repeat(90_000);
+    let project =
+        Project::new(&[("cart.py", &format!("def load():\n    pass\n{comment}\ndef save():\n    pass\n"))]);
+    let text = project.open().symbol("save", 500, &mut |_, _| {}).unwrap().text;
+    assert!(text.contains("cart.py:90004\ndef save():"), "{text}");
+}
+
+#[test]
 fn every_answer_fits_its_budget() {
     let big: String = (0..400).map(|n| format!("def helper_{n}(first, second):\n    return {n}\n")).collect();
     let project = Project::new(&[("big.py", &big)]);

@@ -7,6 +7,7 @@
 //! An answer depends on the working tree alone, not on the history of the index.
 
 mod analysis;
+mod blanking;
 mod clues;
 mod disk;
 mod evidence;

@@ -6,6 +6,7 @@ use std::ops::ControlFlow;
 
 use tree_sitter::{Node, ParseOptions, ParseState, Parser};
 
+use super::blanking;
 use super::language::{Language, Role};
 use super::outline::{Kind, Link, Outline, Part, Usage, import_key, key};
 use super::skip::Skip;
@@ -18,8 +19,7 @@ const MAX_PARSE_TIME: std::time::Duration = std::time::Duration::from_secs(10);
 
 /// Outlines a file as far as it parses.
 pub fn outline(parser: &mut Parser, language: Language, source: &str) -> Result<Outline, Skip> {
-    let cleaned = (language == Language::Cpp).then(|| syntax::without_export_macros(source));
-    let (source, grammar) = (cleaned.as_deref().unwrap_or(source), language.grammar());
+    let (blanked, grammar) = (blanking::for_parser(source, language), language.grammar());
     parser.set_language(&grammar.syntax).map_err(|_| Skip::Unreadable)?;
     let started = std::time::Instant::now();
     let mut watch = |_: &ParseState| match started.elapsed() > MAX_PARSE_TIME {
@@ -27,7 +27,7 @@ pub fn outline(parser: &mut Parser, language: Language, source: &str) -> Result<
         false => ControlFlow::Continue(()),
     };
     let options = ParseOptions::new().progress_callback(&mut watch);
-    let mut input = |offset, _| source.as_bytes().get(offset..).unwrap_or_default();
+    let mut input = |offset, _| blanked.as_bytes().get(offset..).unwrap_or_default();
     let tree = parser.parse_with_options(&mut input, None, Some(options)).ok_or(Skip::TooComplex)?;
 
     let mut reader = Reader {

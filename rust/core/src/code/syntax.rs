@@ -157,23 +157,3 @@ pub fn signature(node: Node, name: Name, source: &str) -> Range<usize> {
     };
     start..source.floor_char_boundary(end).max(start)
 }
-
-/// Blanks the macro in `class EXPORT Shape {`, which the C++ grammar would take for the name.
-pub fn without_export_macros(source: &str) -> String {
-    let mut result = String::with_capacity(source.len());
-    for line in source.split_inclusive('\n') {
-        let mut words = line.split_whitespace();
-        match (words.next(), words.next(), words.next()) {
-            (Some("class" | "struct"), Some(word), Some(name))
-                if word.len() > 2
-                    && word.bytes().all(|byte| byte.is_ascii_uppercase() || byte == b'_')
-                    && name.starts_with(char::is_alphabetic)
-                    && name != "final" =>
-            {
-                result.push_str(&line.replacen(word, &" ".repeat(word.len()), 1));
-            }
-            _ => result.push_str(line),
-        }
-    }
-    result
-}
