@@ -94,6 +94,8 @@ def _current_folder() -> str:
 
 
 def _close_connections() -> None:
+    for store in list(_stores.values()):
+        store.ledger.retry_postponed()
     _core.before_fork()
     _core.after_fork(False)
 

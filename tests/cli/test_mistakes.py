@@ -36,7 +36,7 @@ from messor.cli.commands import build
         ("golden add a --runs 0 -- echo", "runs: Expected `int` >= 1"),
         ("exec --budget-usd -1 -- true", "--budget-usd must be"),
         ("budget set a --per day", "needs --usd or --tokens"),
-        ("budget remove a", "no standing budget named 'a'"),
+        ("budget remove a", "no budget named 'a'"),
         ("explain a", "no run named 'a'"),
         ("audit --html log.jsonl", "would write over log.jsonl"),
         ("mcp --root nowhere", "is not a folder"),

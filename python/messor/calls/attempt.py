@@ -21,10 +21,12 @@ _MARKERS = {
     ("breakpoints", False): b'"prompt_cache_breakpoint":{"mode":"explicit"}',
 }
 _NAMES_OUTPUT_LIMIT = re.compile(rb"max_?(?:completion_|output_?)?tokens", re.IGNORECASE)
+_NAMES_CONTEXT = re.compile(rb"maximum context length|exceeds? (?:the )?context (?:limit|window)")
 _LEAST_MODEL_LIMIT = 1000
 
 
 def attempt(engine: Engine, call: Call, most_output: int | None = None) -> Steps[Answer]:
+    """`most_output` is the model's own limit, once it has named one. With 0, it needs none."""
     api, request, options = call.api, call.request, call.options
     card = engine.card(api, call.origin, options.model, call.at)
     plan = None
@@ -36,7 +38,7 @@ def attempt(engine: Engine, call: Call, most_output: int | None = None) -> Steps
     hold = yield from reserve(engine, call, card, plan, _dearest_input_rate(call, card, markers))
 
     output_limit = options.output_limit
-    if hold and output_limit is None and hold.output_limit < bounds.most_output(card):
+    if hold and output_limit is None and most_output != 0 and hold.output_limit < bounds.most_output(card):
         output_limit = min(hold.output_limit, most_output or hold.output_limit)
     meter = Meter(engine, call, card, plan, hold.name if hold else None, output_limit)
     try:
@@ -48,7 +50,7 @@ def attempt(engine: Engine, call: Call, most_output: int | None = None) -> Steps
         raise
     answer = yield from _send(meter, body)
     is_ours = output_limit != options.output_limit and most_output is None
-    if is_ours and output_limit and (allowed := _models_own_limit(answer.reply, output_limit)):
+    if is_ours and output_limit and (allowed := _models_own_limit(answer.reply, output_limit)) is not None:
         call.notes = []
         return (yield from attempt(engine, call, allowed))
     return answer
@@ -121,6 +123,9 @@ def _cache_fields(engine: Engine, call: Call, card: Card, plan: CachePlan) -> Fi
 
 def _models_own_limit(reply: Reply, ours: int) -> int | None:
     """The highest output limit that the model takes, if it refused the one that a budget set."""
+    if reply.status == 400 and _NAMES_CONTEXT.search(reply.body or b""):
+        # What the prompt leaves of the window is less than the budget affords.
+        return 0
     if reply.status != 400 or not _NAMES_OUTPUT_LIMIT.search(reply.body or b""):
         return None
     numbers = map(int, re.findall(rb"\b\d{4,9}\b", reply.body or b""))

@@ -75,7 +75,8 @@ def need(call: Call, card: Card, input_tokens: int, write: str) -> Need:
 
 
 def most_output(card: Card) -> int:
-    return card.listing.max_output_tokens or UNKNOWN_MAX_OUTPUT
+    listing = card.listing
+    return listing.max_output_tokens or min(listing.context_tokens or UNKNOWN_MAX_OUTPUT, UNKNOWN_MAX_OUTPUT)
 
 
 def _preamble(call: Call) -> int:

@@ -1,5 +1,6 @@
 """One request on its way through the pipeline."""
 
+import math
 from collections.abc import Callable
 
 from msgspec import Struct
@@ -32,6 +33,8 @@ class Call(Struct):
     notes: list[str]
     attempts: list[Row] = []
     """The rows of all the requests sent for it. Copies of the call share this list."""
+    patience: float = math.inf
+    """The most seconds that it may wait for other calls."""
     keeps_answer: bool = False
     waste_cause: str = ""
     """Set if all that the call costs is wasted."""

@@ -102,7 +102,7 @@ class Meter:
         if reading.id and reading.usage:
             self.engine.context_tokens[reading.id] = usage.prompt + usage.output
         self._record(row)
-        if not (call.keeps_answer and reading.finished and row.status == "ok"):
+        if not (call.keeps_answer and reading.finished and row.status == "ok") or reading.refused:
             return Metered(row, call.attempts, id=reading.id)
         repeated = when_repeated(unaided, rules)
         return Metered(

@@ -1,5 +1,6 @@
 """read -> cache -> route -> shape -> reserve -> send -> meter -> ledger"""
 
+import math
 from collections.abc import Callable
 from functools import partial
 from urllib.parse import urlsplit
@@ -78,6 +79,7 @@ class Pipeline:
         body: bytes,
         scope: Scope,
         worker: Callable[[], object],
+        patience: float = math.inf,
     ) -> Steps[Answer]:
         api, origin = endpoint
         # Callers behind one provider key are told apart by their Messor keys.
@@ -90,7 +92,21 @@ class Pipeline:
                 raise InputError(f"the request cannot be read: {error}") from None
             call = Call(api, url, origin, headers, body, _EMPTY, Options(""), scope, caller, worker, now, [])
             return (yield from self._pass_unread(call, str(error)))
-        call = Call(api, url, origin, headers, body, request, options, scope, caller, worker, now, [])
+        call = Call(
+            api,
+            url,
+            origin,
+            headers,
+            body,
+            request,
+            options,
+            scope,
+            caller,
+            worker,
+            now,
+            [],
+            patience=patience,
+        )
         if scope.models is not None and options.model not in scope.models:
             raise ModelNotAllowed(f"this key may use {', '.join(scope.models)}, not {options.model!r}")
         loops.guard(self.engine, call)

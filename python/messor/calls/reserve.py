@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import gc
-from collections.abc import Iterator
 from functools import partial
 from typing import TYPE_CHECKING, NoReturn
 
@@ -13,16 +11,14 @@ from messor._core import CachePlan
 from messor.calls import bounds
 from messor.calls.call import Call
 from messor.calls.engine import Card, Engine
-from messor.calls.steps import Compute, Reply, Send, Steps, Wait, pauses
-from messor.calls.stream import has_open_stream
+from messor.calls.steps import Compute, Reply, Send, Steps
+from messor.calls.waiting import pauses
 from messor.errors import BudgetExceeded, StoreError
 from messor.spend import budgets
 from messor.spend.prices import PICOS_PER_NANO
 
 if TYPE_CHECKING:
     from messor._core import Account
-
-_COLLECTION_TURNS = 5
 
 
 class Hold(Struct, gc=False):
@@ -59,7 +55,7 @@ def reserve(engine: Engine, call: Call, card: Card, plan: CachePlan | None, writ
 def _reserve_tightly(
     engine: Engine, call: Call, card: Card, write: str, fewest: int, tokens: int
 ) -> Steps[Hold | None]:
-    patient, waits = True, _waits(engine, call)
+    patient, waits = True, pauses(call, engine.settings["budget_wait_seconds"])
     while verdict := try_reserve(engine, call, need := bounds.need(call, card, tokens, write), patient):
         kind, account, output_limit = verdict
         if isinstance(account, str):
@@ -81,17 +77,6 @@ def _reserve_tightly(
                 _refused_message(account, need, "calls in flight have not ended, and this one could need"),
             )
     return None
-
-
-def _waits(engine: Engine, call: Call) -> Iterator[Wait]:
-    # If the caller dropped its open stream, collecting it settles it, which takes an event loop a
-    # few turns. If it did not, waiting would never end.
-    for _ in range(_COLLECTION_TURNS):
-        if has_open_stream(call.worker()):
-            gc.collect()
-            yield Wait(0.002)
-    if not has_open_stream(call.worker()):
-        yield from pauses(engine.settings["budget_wait_seconds"])
 
 
 def try_reserve(

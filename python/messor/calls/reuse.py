@@ -1,6 +1,5 @@
 """The cache step: gives a stored answer, or gets one and stores it."""
 
-import gc
 from collections.abc import Callable
 from functools import partial
 
@@ -10,8 +9,8 @@ from messor.cache.responses import MAX_ANSWER_BYTES, Stored
 from messor.calls.call import Call
 from messor.calls.engine import Engine
 from messor.calls.meter import Metered
-from messor.calls.steps import Answer, Reply, Steps, Wait, pauses
-from messor.calls.stream import has_open_stream
+from messor.calls.steps import Answer, Reply, Steps
+from messor.calls.waiting import pauses
 
 _MAX_WAIT_SECONDS = 120
 # An embedding or a completion is a function of the very characters, so it is never reworded.
@@ -93,10 +92,7 @@ class Reuse:
         return answer
 
     def _await_claim(self, call: Call, key: bytes) -> Steps[bool]:
-        if has_open_stream(call.worker()):
-            gc.collect()
-        pause: Wait
-        for pause in pauses(0 if has_open_stream(call.worker()) else _MAX_WAIT_SECONDS):
+        for pause in pauses(call, _MAX_WAIT_SECONDS):
             yield pause
             if self._cache.is_unstorable(key, self._engine.clock()):
                 break

@@ -11,9 +11,9 @@ from messor.calls.call import Call
 from messor.calls.engine import Engine
 from messor.calls.memory import Memory
 from messor.calls.meter import Metered
-from messor.calls.steps import Answer, Steps, pauses
-from messor.calls.stream import has_open_stream
+from messor.calls.steps import Answer, Steps
 from messor.calls.trip import Trip
+from messor.calls.waiting import pauses
 from messor.errors import BudgetExceeded
 from messor.routing.choice import Choice
 from messor.routing.learner import MAX_TOKENS
@@ -144,7 +144,7 @@ class Route:
         """Gives the function that frees the slot. A call that cannot wait any longer takes one too many."""
         if (occupancy := self._router.occupancy) is None:
             return lambda: None
-        for pause in () if has_open_stream(call.worker()) else pauses(_MAX_SLOT_WAIT_SECONDS):
+        for pause in pauses(call, _MAX_SLOT_WAIT_SECONDS):
             if occupancy.enter(tier, self._router.slots()[tier]):
                 break
             yield pause

@@ -7,7 +7,6 @@ A driver that is cancelled closes the generator, which settles what it holds.
 
 from __future__ import annotations
 
-import random
 import time
 from collections.abc import Awaitable, Callable, Generator, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
@@ -21,9 +20,6 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 Headers: TypeAlias = Sequence[tuple[bytes, bytes]]
-_waiters: set[object] = set()
-# Drawing from the shared generator would disturb a program that has seeded it.
-_jitter = random.Random()
 
 
 class Send(Struct, gc=False):
@@ -121,19 +117,3 @@ async def drive(
         return answer
     finally:
         steps.close()
-
-
-def pauses(seconds: float) -> Generator[Wait, None, None]:
-    """Waits for polling that add up to `seconds`: short at first, since most calls end soon.
-
-    The more calls wait, the less often each asks, so that together they leave the processor to others.
-    """
-    pause, waiter = 0.002, object()
-    _waiters.add(waiter)
-    try:
-        while seconds > 0:
-            wait = min(max(pause, len(_waiters) * _jitter.uniform(1, 3) / 1000), seconds)
-            yield Wait(wait)
-            seconds, pause = seconds - wait, min(pause * 1.5, 0.05)
-    finally:
-        _waiters.discard(waiter)

@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+import math
+import os
+import time
 from collections.abc import Callable, Iterator
+from contextvars import ContextVar
 from typing import TYPE_CHECKING
-from weakref import WeakSet
+from weakref import WeakSet, ref
 
 from msgspec import DecodeError
 
@@ -14,11 +18,34 @@ from messor.cache.responses import MAX_ANSWER_BYTES
 if TYPE_CHECKING:
     from messor.calls.meter import Meter, Metered
 
+_NEGLECTED_AFTER_SECONDS = 5
 _open: WeakSet[Tap] = WeakSet()
+_inherited: ContextVar[tuple[ref[Tap], ...]] = ContextVar("messor_open_streams", default=())
 
 
 def has_open_stream(worker: object) -> bool:
     return any(tap.worker == worker for tap in _open.copy())
+
+
+def has_neglected_stream() -> bool:
+    """Whether a task that started this one has stopped reading its stream, perhaps to await this one."""
+    long_ago = time.monotonic() - _NEGLECTED_AFTER_SECONDS
+    return any(tap.unread_since < long_ago for tap in _inherited_taps())
+
+
+def _inherited_taps() -> Iterator[Tap]:
+    return (tap for reference in _inherited.get() if (tap := reference()) is not None and tap in _open)
+
+
+def _disown() -> None:
+    """A forked child that drops its copy of a stream must not settle its parent's call."""
+    for tap in _open:
+        tap._meter = None
+    _open.clear()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_disown)
 
 
 class Tap:
@@ -33,7 +60,10 @@ class Tap:
         self._splitter = EventSplitter()
         self._kept = bytearray() if meter.call.keeps_answer else None
         self._handed_all = False
+        self.unread_since = time.monotonic()
+        """When the caller was last handed something. Infinite while it waits for more."""
         _open.add(self)
+        _inherited.set(tuple(map(ref, (*_inherited_taps(), self))))
 
     def feed(self, chunk: bytes) -> Iterator[bytes]:
         """Gives the events that `chunk` completes."""
@@ -43,12 +73,14 @@ class Tap:
                 events.append(event)
         if events:
             self._keep(events)
+            self.unread_since = time.monotonic()
             # The last event goes alone, to tell a caller who read to the end from one who left.
             if len(events) > 1:
                 self._handed_all = False
                 yield b"".join(events[:-1])
             self._handed_all = True
             yield events[-1]
+        self.unread_since = math.inf
 
     def end(self) -> bytes:
         """Gives what was left when the provider ended the stream."""
@@ -62,7 +94,10 @@ class Tap:
         meter, self._meter = self._meter, None
         if meter:
             _open.discard(self)
-            metered = meter.finish(bytes(self._kept) if self._kept and self._handed_all else None)
+            if meter.call.options.in_background and not meter.reading.is_final:
+                metered = meter.abandon("the answer is still being made", may_take_long=True)
+            else:
+                metered = meter.finish(bytes(self._kept) if self._kept and self._handed_all else None)
             for action in self.actions:
                 action(metered)
 

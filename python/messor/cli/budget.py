@@ -107,9 +107,10 @@ def _reset(options: Namespace) -> None:
 
 
 def _remove(options: Namespace) -> None:
-    """Delete a standing budget."""
+    """Delete a standing budget, or that of a run."""
     store = state.load()[0]
-    if options.name not in _standing(store):
-        raise InputError(f"there is no standing budget named {options.name!r}")
-    budgets.define(store, options.name, None)
+    if options.name in _standing(store):
+        budgets.define(store, options.name, None)
+    else:
+        store.budgets.remove(budgets.find(store, options.name)["name"])
     show(options, {"removed": options.name}, f"Removed budget {options.name!r}.")

@@ -37,10 +37,12 @@ def _exec(options: Namespace) -> int:
         parse_usd(options.budget_usd, "--budget-usd"),
         parse_tokens(options.budget_tokens, "--budget-tokens"),
     )
-    scope = OUTERMOST.with_run(name, None if nanos is None else to_usd(nanos), tokens)
     with needs_extra("serve"):
         from messor.service import child, server
     store = state.load()[0]
+    scope = OUTERMOST.with_run(name, None, None).with_shared_budget(
+        store.budgets.restate, None if nanos is None else to_usd(nanos), tokens
+    )
     start = ledger.position(store)
     try:
         status = server.run(child.run_behind_gateway(command, scope))

@@ -28,6 +28,8 @@ def install() -> None:
 
 
 def _call_in(scope: Scope, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    # A spawned process starts with nothing patched, and its own threads belong to the run too.
+    install()
     token = CURRENT.set(scope)
     try:
         return function(*args, **kwargs)

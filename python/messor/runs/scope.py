@@ -11,7 +11,7 @@ from typing import Any
 from msgspec import DecodeError, Struct, json, structs
 
 from messor.bounded import Recent
-from messor.errors import InputError
+from messor.errors import InputError, StoreError
 from messor.money import to_nanos, to_tokens
 
 MAX_NAME_LENGTH = 512
@@ -19,6 +19,7 @@ MAX_LESSONS = 10_000
 
 Limit = tuple[str, int | None, int | None]
 """An account's name, and its cap in nanos and in tokens."""
+Restate = Callable[[str, int | None, int | None], tuple[int | None, int | None]]
 
 
 class Visit:
@@ -64,12 +65,26 @@ class Scope(Struct, frozen=True):
             task_type=self.task_type if task_type is None else checked_name(task_type, "task type"),
             visits=(*self.visits, visit),
             visit_ids=(*self.visit_ids, visit.id),
-            limits=self._with_limit(f"run:{path}", budget_usd, budget_tokens),
+            limits=self._with_limit(_limit(f"run:{path}", budget_usd, budget_tokens)),
         )
+
+    def with_shared_budget(self, restate: Restate, usd: float | None, tokens: float | None) -> Scope:
+        """Under the budget that all who use this run's name share, once the amounts given are stored in it."""
+        account = f"run:{self.run}"
+        stated = _limit(account, usd, tokens)
+        try:
+            limit = (account, *restate(*stated))
+        except StoreError:
+            # Any limit that is known is enough to have calls refused.
+            return structs.replace(self, limits=self._with_limit(stated))
+        others = tuple(other for other in self.limits if other[0] != account)
+        return structs.replace(self, limits=others if limit[1:] == (None, None) else (*others, limit))
 
     def with_tool(self, name: str, owner: str, budget_usd: float | None, budget_tokens: int | None) -> Scope:
         account = f"tool:{checked_name(name, 'tool')}@{owner}"
-        return structs.replace(self, tool=name, limits=self._with_limit(account, budget_usd, budget_tokens))
+        return structs.replace(
+            self, tool=name, limits=self._with_limit(_limit(account, budget_usd, budget_tokens))
+        )
 
     def variables(self) -> dict[str, str]:
         """The environment that puts another program's calls in this run, under its budgets."""
@@ -90,12 +105,15 @@ class Scope(Struct, frozen=True):
         for visit in self.visits:
             visit.lessons.append(lesson)
 
-    def _with_limit(self, account: str, usd: float | None, tokens: float | None) -> tuple[Limit, ...]:
-        if usd is None and tokens is None:
+    def _with_limit(self, limit: Limit) -> tuple[Limit, ...]:
+        if limit[1:] == (None, None):
             return self.limits
-        nanos = None if usd is None else to_nanos(usd, "budget_usd")
-        count = None if tokens is None else to_tokens(tokens, "budget_tokens")
-        return (*(limit for limit in self.limits if limit[0] != account), (account, nanos, count))
+        return (*(other for other in self.limits if other[0] != limit[0]), limit)
+
+
+def _limit(account: str, usd: float | None, tokens: float | None) -> Limit:
+    nanos = None if usd is None else to_nanos(usd, "budget_usd")
+    return account, nanos, None if tokens is None else to_tokens(tokens, "budget_tokens")
 
 
 def checked_name(name: object, kind: str) -> str:

@@ -112,8 +112,10 @@ def run(
     earlier calls with the same results is stopped with `LoopDetected`; 4 suits most agents.
     """
     inherit.install()
-    name = f"run-{os.urandom(6).hex()}" if name is None else name
-    scope = CURRENT.get().with_run(name, budget_usd, budget_tokens, task_type)
+    store, own_name = state.load()[0], f"run-{os.urandom(6).hex()}" if name is None else name
+    scope = CURRENT.get().with_run(own_name, budget_usd, budget_tokens, task_type)
     if max_repeats is not None:
         scope = structs.replace(scope, max_repeats=checked_count(max_repeats, "max_repeats"))
-    return Run(state.load()[0], scope)
+    if name is not None:
+        scope = scope.with_shared_budget(store.budgets.restate, budget_usd, budget_tokens)
+    return Run(store, scope)

@@ -1,5 +1,7 @@
 """Moves bytes between the pipeline and a client's own transport."""
 
+import asyncio
+import math
 import threading
 from collections.abc import AsyncIterator, Callable, Iterator
 from typing import Any
@@ -23,6 +25,8 @@ _NOT_SENT = (
     httpx2.LocalProtocolError,
 )
 _BODY_HEADERS = (b"content-length", b"content-encoding", b"transfer-encoding")
+# A blocking call on an event loop keeps the calls that it waits for from ending.
+_BLOCKING_A_LOOP_SECONDS = 2
 Translate = Callable[[MessorError], Exception]
 
 
@@ -47,8 +51,9 @@ class Transport(_Driver, httpx2.BaseTransport):
             response: httpx2.Response = self.inner.handle_request(request)
             return response
         own = Send(url, request.headers.raw, request.read())
+        patience = min(_patience(request), _BLOCKING_A_LOOP_SECONDS if _is_on_event_loop() else math.inf)
         steps = self._pipeline.handle(
-            endpoint, url, own.headers, own.body, CURRENT.get(), threading.get_ident
+            endpoint, url, own.headers, own.body, CURRENT.get(), threading.get_ident, patience
         )
         try:
             answer = drive_blocking(steps, lambda step: self._send(_outgoing(request, own, step)))
@@ -81,7 +86,9 @@ class AsyncTransport(_Driver, httpx2.AsyncBaseTransport):
             response: httpx2.Response = await self.inner.handle_async_request(request)
             return response
         own = Send(url, request.headers.raw, await request.aread())
-        steps = self._pipeline.handle(endpoint, url, own.headers, own.body, CURRENT.get(), _current_task)
+        steps = self._pipeline.handle(
+            endpoint, url, own.headers, own.body, CURRENT.get(), _current_task, _patience(request)
+        )
         try:
             answer = await drive(steps, lambda step: self._send(_outgoing(request, own, step)))
         except MessorError as error:
@@ -137,6 +144,16 @@ class _Stream(httpx2.SyncByteStream, httpx2.AsyncByteStream):
             self._tap.close()
         finally:
             await self._response.aclose()
+
+
+def _patience(request: httpx2.Request) -> float:
+    """Waiting for other calls is like waiting for a connection, so the same timeout bounds it."""
+    seconds: float | None = request.extensions.get("timeout", {}).get("pool")
+    return math.inf if seconds is None else seconds
+
+
+def _is_on_event_loop() -> bool:
+    return asyncio._get_running_loop() is not None
 
 
 def _current_task() -> int:

@@ -5,8 +5,7 @@ from typing import Annotated
 
 from msgspec import Meta, Struct, structs
 
-from messor.errors import InputError, StoreError
-from messor.money import to_nanos, to_tokens
+from messor.errors import InputError
 from messor.runs.scope import MAX_LESSONS, Scope
 from messor.service.http import Exchange, Problem
 from messor.spend import ledger
@@ -14,7 +13,6 @@ from messor.state import Store
 
 # Each call leaves something for its run's outcome to judge, and many runs are never given one.
 MAX_REMEMBERED_CALLS = 100_000
-_NO_LIMIT = (None, None)
 _CALLS_PER_RUN = 4
 """An open run takes as much memory as this many calls."""
 
@@ -26,7 +24,6 @@ class Outcome(Struct):
 
 class _Open(Struct):
     scope: Scope
-    limit: tuple[int | None, int | None] = _NO_LIMIT
     weight: int = _CALLS_PER_RUN
 
 
@@ -45,7 +42,9 @@ class Runs:
                 raise InputError("a budget header needs x-messor-run, since a budget belongs to a run")
             scope = self._root(exchange)
         else:
-            scope = self._budgeted(self._resume(exchange, name), usd, tokens)
+            run = self._resume(exchange, name)
+            # Read on every call, since another node may have been given the budget.
+            scope = run.scope = run.scope.with_shared_budget(self._store.budgets.restate, usd, tokens)
         if task_type := get("x-messor-task-type"):
             scope = structs.replace(scope, task_type=task_type[:128])
         agents = filter(None, (get("x-claude-code-parent-agent-id"), get("x-claude-code-agent-id")))
@@ -82,23 +81,6 @@ class Runs:
         while self._weight > MAX_REMEMBERED_CALLS:
             self._weight -= self._open.popitem(last=False)[1].weight
         return run
-
-    def _budgeted(self, run: _Open, usd: float | None, tokens: float | None) -> Scope:
-        """A run keeps each budget on calls that do not state it: after a restart, and on every node."""
-        account = f"run:{run.scope.run}"
-        limit = (
-            None if usd is None else to_nanos(usd, "x-messor-budget-usd"),
-            None if tokens is None else to_tokens(tokens, "x-messor-budget-tokens"),
-        )
-        try:
-            limit = self._store.budgets.restate(account, *limit)
-        except StoreError:
-            # What is known of it is enough to have the call refused.
-            limit = run.limit if limit == _NO_LIMIT else limit
-        if limit != run.limit:
-            others = (other for other in run.scope.limits if other[0] != account)
-            run.limit, run.scope = limit, structs.replace(run.scope, limits=(*others, (account, *limit)))
-        return run.scope
 
     def _root(self, exchange: Exchange) -> Scope:
         """A key's runs lie under its name, so that no caller can spend or judge another's."""

@@ -90,8 +90,9 @@ class Catalogue:
 
 
 def origin_of(url: str) -> str:
-    """The scheme, host and port, by which a listing is looked up."""
-    return "/".join(url.split("/", 3)[:3])
+    """The scheme, host and port, by which a listing is looked up and stored. Never a password."""
+    scheme, _, rest = url.partition("://")
+    return f"{scheme}://{rest.partition('/')[0].rpartition('@')[2]}"
 
 
 @functools.cache

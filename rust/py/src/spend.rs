@@ -105,6 +105,10 @@ impl Budgets {
         to_python(py, &detached(py, || self.0.account(name, now))?)
     }
 
+    fn remove(&self, py: Python, name: &str) -> PyResult<()> {
+        detached(py, || self.0.remove(name))
+    }
+
     fn reset(&self, py: Python, name: &str) -> PyResult<()> {
         detached(py, || self.0.reset(name))
     }

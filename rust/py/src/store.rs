@@ -77,6 +77,13 @@ impl Journal {
         detached(py, || self.0.transact(&mut |transaction| transaction.append(stream, event)))
     }
 
+    fn retry_postponed(&self, py: Python) -> PyResult<()> {
+        detached(py, || {
+            self.0.retry_postponed();
+            Ok(())
+        })
+    }
+
     fn position(&self, py: Python, stream: &str) -> PyResult<u64> {
         detached(py, || self.0.position(stream))
     }

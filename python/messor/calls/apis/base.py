@@ -36,6 +36,8 @@ class Options(Struct, gc=False):
     """It is a stream that will report no usage unless that is asked for."""
     premium: float = 1.0
     media_output: bool = False
+    in_background: bool = False
+    """The provider goes on with it, and bills it, after its caller has left."""
 
 
 class Reading(Struct):
@@ -47,6 +49,7 @@ class Reading(Struct):
     finished: bool = False
     """The model stopped of its own accord."""
     failed: bool = False
+    refused: bool = False
     model: str | None = None
     id: str | None = None
     tier: str | None = None

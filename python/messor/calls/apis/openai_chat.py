@@ -8,7 +8,7 @@ from messor.calls.apis.openai_usage import OpenAIUsage
 
 _FINISHED = {"stop", "tool_calls", "function_call"}
 _NO_DELTA: dict[str, Raw] = {}
-_SEARCHES = ("-search-preview", "-search-api", ":online")
+_SEARCHES = ("-search-preview", "-search-api", ":online", "sonar", "groq/compound")
 
 
 class _StreamOptions(Struct, gc=False):
@@ -28,13 +28,21 @@ class _Options(Struct):
     stream_options: _StreamOptions | None = None
     web_search_options: dict[str, Raw] | None = None
     plugins: list[Raw] | None = None
+    data_sources: list[Raw] | None = None
+    search_parameters: dict[str, Raw] | None = None
+    enable_search: bool | None = None
     modalities: list[str] | None = None
+
+
+class _Message(Struct):
+    refusal: object = None
 
 
 class _Choice(Struct):
     index: int | None = None
     finish_reason: str | None = None
     delta: dict[str, Raw] | None = None
+    message: _Message | None = None
 
 
 class _Groq(Struct):
@@ -69,7 +77,8 @@ class Chat(Api):
             tier=sent.service_tier or "",
             repeatable=sent.temperature == 0 or sent.seed is not None,
             stateful=bool(sent.store),
-            hosted_tools=searches or bool(sent.plugins),
+            hosted_tools=searches
+            or any((sent.plugins, sent.data_sources, sent.search_parameters, sent.enable_search)),
             streamed=bool(sent.stream),
             hides_usage=bool(sent.stream) and not (sent.stream_options and sent.stream_options.include_usage),
             media_output=bool(sent.modalities) and sent.modalities != ["text"],
@@ -88,8 +97,12 @@ class Chat(Api):
         if chunk.error:
             reading.failed = True
         for choice in chunk.choices or ():
-            for piece in (choice.delta or _NO_DELTA).values():
+            for name, piece in (choice.delta or _NO_DELTA).items():
                 reading.output_chars += len(piece) - len('""')
+                if name == "refusal" and json.decode(piece):
+                    reading.refused = True
+            if choice.message and choice.message.refusal:
+                reading.refused = True
             if choice.finish_reason in _FINISHED:
                 reading.open_choices.discard(choice.index or 0)
                 reading.finished = not reading.open_choices

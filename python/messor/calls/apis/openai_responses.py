@@ -52,9 +52,14 @@ class _Action(Struct):
     type: str | None = None
 
 
+class _Part(Struct):
+    type: str | None = None
+
+
 class _Item(Struct):
     type: str | None = None
     action: _Action | str | None = None
+    content: list[_Part | str] | str | None = None
 
 
 class _Searches(Struct):
@@ -82,6 +87,7 @@ class _Event(Struct):
     response: _Response | None = None
 
 
+_REFUSAL = _Part("refusal")
 _decode_options = json.Decoder(_Options, strict=False).decode
 _decode_response = json.Decoder(_Response, strict=False).decode
 _decode_event = json.Decoder(_Event, strict=False).decode
@@ -106,6 +112,7 @@ class Responses(Api):
             hidden_input=hidden_input,
             streamed=bool(sent.stream),
             previous_id=sent.previous_response_id,
+            in_background=bool(sent.background),
         )
 
     def read_body(self, body: bytes, reading: Reading) -> None:
@@ -132,6 +139,9 @@ def _read(response: _Response, reading: Reading) -> None:
     reading.id, reading.model, reading.tier = response.id, response.model, response.service_tier
     reading.finished, reading.is_final = response.status == "completed", True
     reading.failed |= bool(response.error)
+    reading.refused = any(
+        _REFUSAL in item.content for item in response.output or () if isinstance(item.content, list)
+    )
     if response.tool_usage and response.tool_usage.web_search:
         searches = response.tool_usage.web_search.num_requests or 0
     else:

@@ -133,6 +133,7 @@ impl Budgets {
 
     /// Books the holds of processes that died. Returns whether there were any.
     pub fn reap(&self, now: f64) -> Result<bool> {
+        self.journal.retry_postponed();
         let (mut reaped, mut present) = (false, FxHashSet::default());
         for (name, record) in self.journal.list(HOLDS)? {
             let Hold { process, .. } = rmp_serde::from_slice(&record)?;
@@ -210,6 +211,11 @@ impl Budgets {
             Some(account) if account.held != Amount::default() && self.reap(now)? => read(),
             account => Ok(account),
         }
+    }
+
+    /// Deletes the account of a run or a tool.
+    pub fn remove(&self, name: &str) -> Result<()> {
+        self.journal.update(|transaction| transaction.set(ACCOUNTS, name, None))
     }
 
     /// Forgets what an account has spent.

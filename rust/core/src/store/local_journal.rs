@@ -31,7 +31,7 @@ pub struct LocalJournal {
     postponed: Arc<Postponed>,
 }
 
-/// Changes that failed, as on a full disk. They are tried again before the next write.
+/// Changes that failed, as on a full disk. They are tried again before the next write or report.
 #[derive(Default)]
 struct Postponed(Mutex<VecDeque<Change>>);
 
@@ -56,16 +56,6 @@ impl LocalJournal {
     fn write(&self, change: &mut dyn FnMut(&mut dyn Transaction) -> Result<()>) -> Result<()> {
         self.database.write(|mut connection| change(&mut connection))
     }
-
-    /// One that fails again goes last, and so blocks no other.
-    fn retry_postponed(&self) {
-        let next = || lock(&self.postponed.0).pop_front();
-        while let Some(mut change) = next() {
-            if self.write(&mut change).is_err() {
-                return lock(&self.postponed.0).push_back(change);
-            }
-        }
-    }
 }
 
 impl Journal for LocalJournal {
@@ -80,6 +70,16 @@ impl Journal for LocalJournal {
             lock(&self.postponed.0).push_back(change);
         }
         written
+    }
+
+    /// One that fails again goes last, and so blocks no other.
+    fn retry_postponed(&self) {
+        let next = || lock(&self.postponed.0).pop_front();
+        while let Some(mut change) = next() {
+            if self.write(&mut change).is_err() {
+                return lock(&self.postponed.0).push_back(change);
+            }
+        }
     }
 
     fn get(&self, table: &str, name: &str) -> Result<Option<Vec<u8>>> {

@@ -41,6 +41,8 @@ pub trait Journal: Send + Sync {
     fn transact(&self, change: &mut dyn FnMut(&mut dyn Transaction) -> Result<()>) -> Result<()>;
     /// Like [`Journal::transact`]. If it fails, `change` is kept in memory and applied once the store is back.
     fn insist(&self, change: Change) -> Result<()>;
+    /// Tries again what [`Journal::insist`] has kept.
+    fn retry_postponed(&self);
     /// A record's value.
     fn get(&self, table: &str, name: &str) -> Result<Option<Vec<u8>>>;
     /// The values of several records of one table.

@@ -138,6 +138,10 @@ impl<'a> Scanner<'a> {
                         .iter_mut()
                         .for_each(|call| (call.kind, call.markable) = (Kind::ToolCall, false));
                 }
+                (b"output", b'{') => {
+                    let (screenshot, _) = self.part(cursor, section, item)?;
+                    self.blocks.push(Block { markable: false, ..screenshot });
+                }
                 (b"output", b'"') => output = Some(cursor.value()?),
                 _ => {
                     let raw = cursor.raw()?;

@@ -97,7 +97,7 @@ impl<'a> Scanner<'a> {
         const IMAGE_AS_BYTES: usize = 4000;
         match seen.kind {
             _ if part.section == Section::Tools => return Ok(()),
-            b"image" | b"image_url" | b"input_image" => {
+            b"image" | b"image_url" | b"input_image" | b"computer_screenshot" => {
                 self.traits.images += 1;
                 part.bytes = IMAGE_AS_BYTES;
             }

@@ -132,6 +132,10 @@ impl Journal for ValkeyJournal {
         Err(error)
     }
 
+    fn retry_postponed(&self) {
+        self.server.work_off_backlog(self.server.address.timeout);
+    }
+
     fn get(&self, table: &str, name: &str) -> Result<Option<Vec<u8>>> {
         self.space.get(&self.server, table, name)
     }
