@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from messor.plans.plans import PlanHit as PlanHit
     from messor.plans.plans import Plans as Plans
     from messor.proof.receipt import Receipt as Receipt
-    from messor.routing.cascade import Draft as Draft
+    from messor.routing.drafts import Draft as Draft
     from messor.routing.local import discover as discover
     from messor.routing.models import Model as Model
     from messor.routing.router import Router as Router
@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 
 _MODULES = {
     "BudgetExceeded": "errors",
-    "Draft": "routing.cascade",
+    "Draft": "routing.drafts",
     "Hydration": "code.hydration",
     "InputError": "errors",
     "LoopDetected": "errors",

@@ -178,6 +178,20 @@ def test_traffic_leaves_a_model_that_turns_bad_and_returns_when_it_recovers():
     assert [choice.model for choice in stream(150, True)][-50:].count("small") > 40
 
 
+def test_the_best_model_gets_its_traffic_back_promptly_however_long_the_history():
+    router, chance = messor.Router([POOL[0], POOL[2]]), random.Random(6)
+    teach(router, 4200, lambda model, kind, chance: chance.random() < (0.95 if model == "large" else 0.7))
+
+    def serve(large_works):
+        model = router.choose(text := prompt(chance, "easy")).model
+        router.observe(text, model, large_works if model == "large" else chance.random() < 0.7, 100, 100)
+        return model
+
+    assert [serve(False) for _ in range(400)].count("large") < 30
+    assert any(serve(True) and not router.health()["large"]["overall"]["passed_over"] for _ in range(300))
+    assert [serve(True) for _ in range(100)].count("large") > 50
+
+
 def test_an_agreement_cascade_probes_a_model_that_is_passed_over():
     router, chance = messor.Router(POOL, cascade="agreement"), random.Random(4)
     teach(router, 100, lambda *_: 1)
@@ -187,6 +201,15 @@ def test_an_agreement_cascade_probes_a_model_that_is_passed_over():
     for _ in range(300):
         router.observe(text := prompt(chance, "easy"), router.cascade(text, lambda model: "4").model, 1)
     assert not router.health()["small"]["overall"]["passed_over"]
+
+
+def test_old_calls_are_dropped_from_the_store_and_older_outcomes_are_not():
+    router = messor.Router(POOL)
+    router.observe("Hello", "small", 1)
+    for number in range(60_000):
+        router.learner.note_call("small", number, 0.5)
+    health = messor.Router(POOL).health()["small"]
+    assert health["overall"]["samples"] == 1 and health["availability"]["calls"] < 60_000
 
 
 def test_the_moving_average_and_its_marks(cli):
@@ -271,6 +294,7 @@ def test_a_choice_is_explained_from_settings_or_names(cli):
         (lambda router: messor.Router(POOL, cascade="votes"), "votes"),
         (lambda router: messor.Router(POOL, check="exact"), "exact"),
         (lambda router: messor.Router(POOL, check=lambda draft: 7).cascade("Hi", str), "check went wrong"),
+        (lambda router: router.log(-1), "count"),
         (lambda router: messor.Model(""), "name"),
         (lambda router: messor.Model("small", base_url="localhost"), "base_url"),
         (lambda router: messor.Model("small", -1), "input_usd"),

@@ -13,7 +13,7 @@ from msgspec import json
 from messor.bench.table import PRICES_FILE, ROWS_FILE, Outcome, Price, Row
 from messor.errors import BudgetExceeded, InputError, MessorError
 from messor.records import read_document, read_records
-from messor.routing.cascade import Draft, final_answer
+from messor.routing.drafts import Draft, final_answer
 from messor.routing.models import Model
 from messor.routing.router import Router
 from messor.runs.scope import checked_score

@@ -15,7 +15,7 @@ from messor.calls.engine import Card, Engine
 from messor.calls.memory import Memory
 from messor.calls.steps import Answer, Steps
 from messor.errors import InputError, StoreError
-from messor.routing.cascade import decoded
+from messor.routing.drafts import decoded
 from messor.spend.usage import Usage
 from messor.trails.found import Found
 from messor.trails.steps import step_of

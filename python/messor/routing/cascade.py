@@ -1,53 +1,16 @@
 """Climbs a ladder of models until an answer can be trusted."""
 
 import math
-import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal, get_args
-
-from msgspec import DecodeError, json
+from typing import Literal, get_args
 
 from messor.errors import InputError
+from messor.routing.drafts import Draft, Expected, final_answer, is_valid
 from messor.runs.scope import checked_score
 
 CONFIDENT = 0.7
 Method = Literal["check", "logprobs", "validity", "agreement"]
-
-_SHORT_ANSWER_CHARS = 100
-_STATED_ANSWER = re.compile(
-    r"\\boxed\{(.{1,100})\}|\banswer(?: is|[\"*]*:)[\s:*\"(]*([^\n\")]{1,100})", re.IGNORECASE
-)
-_JSON_TYPES: dict[str, type | tuple[type, ...]] = {
-    "object": dict,
-    "array": list,
-    "string": str,
-    "integer": int,
-    "number": (int, float),
-    "boolean": bool,
-    "null": type(None),
-}
-
-
-@dataclass(frozen=True)
-class Draft:
-    """A model's answer, as a router's `check` sees it."""
-
-    text: str = ""
-    tool_calls: Sequence[tuple[str, Any]] = ()
-    """Each call's name and arguments. Arguments that are not JSON stay text."""
-    logprobs: Sequence[float] = ()
-    finished: bool = True
-    model: str = ""
-
-
-@dataclass(frozen=True)
-class Expected:
-    """The shapes that a request asked for."""
-
-    schema: Mapping[str, Any] | None = None
-    tools: Mapping[str, Mapping[str, Any]] | None = None
-    logprobs: bool = False
 
 
 class Cascade:
@@ -119,56 +82,3 @@ class Climb:
         if self.method == "agreement" and self.chances[draft.model] < CONFIDENT:
             self._rung = self.planned - 1
         return self.chances[draft.model]
-
-
-def final_answer(draft: Draft) -> bytes | None:
-    """What two answers must share to agree: the tool calls, the JSON, or a short or stated answer."""
-    if draft.tool_calls:
-        return b" ".join(sorted(json.encode(call, order="sorted") for call in draft.tool_calls))
-    text = draft.text.strip()
-    if stated := _STATED_ANSWER.findall(text[-1000:]):
-        text = "".join(stated[-1])
-    elif isinstance(value := decoded(text), dict | list):
-        return json.encode(value, order="sorted")
-    short = " ".join(text.split()).strip(".*$ ")
-    return short.encode(errors="replace") if len(short) <= _SHORT_ANSWER_CHARS else None
-
-
-def decoded(text: str) -> Any:
-    """The JSON value of `text`, or the text itself if it is not JSON."""
-    try:
-        return json.decode(text)
-    except (DecodeError, RecursionError, UnicodeError):
-        return text
-
-
-def is_valid(draft: Draft, expected: Expected) -> bool:
-    if not draft.finished or not (draft.text.strip() or draft.tool_calls):
-        return False
-    if draft.tool_calls:
-        tools = expected.tools
-        return all(
-            tools is None or (name in tools and isinstance(arguments, dict) and _fits(arguments, tools[name]))
-            for name, arguments in draft.tool_calls
-        )
-    return expected.schema is None or (
-        (value := decoded(draft.text)) is not draft.text and _fits(value, expected.schema)
-    )
-
-
-def _fits(value: Any, schema: Any) -> bool:
-    """Checks types, enums and required fields, which is where a weak model goes wrong.
-
-    A full validator would refuse the dialects that Gemini's and many tools' schemas are written in.
-    """
-    if not isinstance(schema, dict) or (value is None and schema.get("nullable")):
-        return True
-    kind = _JSON_TYPES.get(str(schema.get("type")).lower())
-    if (kind and not isinstance(value, kind)) or value not in (schema.get("enum") or [value]):
-        return False
-    if isinstance(value, dict):
-        properties = schema.get("properties") or {}
-        return all(name in value for name in schema.get("required") or ()) and all(
-            _fits(item, properties.get(name)) for name, item in value.items()
-        )
-    return not isinstance(value, list) or all(_fits(item, schema.get("items")) for item in value)

@@ -6,7 +6,8 @@ from typing import NoReturn
 
 from messor import _core
 from messor.errors import InputError, StoreError
-from messor.routing.cascade import Cascade, Climb, Expected
+from messor.routing.cascade import Cascade, Climb
+from messor.routing.drafts import Expected
 from messor.routing.pool import Pool
 from messor.state import Store
 

@@ -12,13 +12,14 @@ from msgspec import msgpack
 from messor import _core, state
 from messor.errors import InputError
 from messor.money import to_tokens
-from messor.routing.cascade import Cascade, Draft, Expected, Method, final_answer
+from messor.routing.cascade import Cascade, Method
 from messor.routing.choice import Choice
+from messor.routing.drafts import Draft, Expected, final_answer
 from messor.routing.learner import MAX_TOKENS, Learner
 from messor.routing.models import Model
 from messor.routing.pool import Pool
 from messor.routing.slots import Occupancy
-from messor.runs.scope import checked_name, checked_score
+from messor.runs.scope import checked_count, checked_name, checked_score
 from messor.spend.catalogue import Catalogue
 
 DEFAULT_QUALITY = 0.98
@@ -168,7 +169,11 @@ class Router:
 
     def log(self, count: int = 20) -> list[dict[str, Any]]:
         """The latest outcomes and calls, oldest first."""
-        events = (event for entry in self.learner.core.log(count) for event in entry.values())
+        events = (
+            event
+            for entry in self.learner.core.log(checked_count(count, "count"))
+            for event in entry.values()
+        )
         return [
             {name: value for name, value in event.items() if name not in ("features", "answer")}
             for event in events

@@ -7,7 +7,7 @@ from msgspec import json
 
 from messor._core import Request
 from messor.calls.apis.base import Api
-from messor.routing.cascade import Draft, Expected, decoded
+from messor.routing.drafts import Draft, Expected, decoded
 from messor.tools.schemas import declarations
 
 Json = dict[str, Any]

@@ -15,6 +15,8 @@ use std::time::{Duration, Instant};
 const MOST_ROWS_BETWEEN_FITS: usize = 512;
 /// Fewer outcomes than this in a row are ordinary traffic, not a table that is being loaded.
 const LEAST_BATCH: usize = 64;
+/// Until it is refitted, the dial prices a pool with or without the wrong model.
+const MOST_ROWS_AFTER_HEALTH_CHANGE: usize = 32;
 /// Where outcomes are rare, a refit does not wait for them.
 const TAKES_OVER_AFTER: Duration = Duration::from_secs(5);
 
@@ -87,9 +89,9 @@ impl Fitter {
         }
     }
 
-    /// Asks for a refit, as a model's health has changed.
+    /// Asks for a refit in place of any that is running, as a model's health has changed.
     pub fn set_usable(&mut self, usable: Vec<usize>) {
-        (self.terms.usable, self.usable_changed) = (usable, true);
+        (self.terms.usable, self.usable_changed, self.refit) = (usable, true, None);
     }
 
     /// The fit to choose by. Whoever has just loaded a table expects it to be used, and waits for that.
@@ -106,12 +108,16 @@ impl Fitter {
         self.current(history);
     }
 
-    /// Fits on the spot only if there is no fit that knows at least half of the history, or that is tiny.
+    /// Fits on the spot only if there is no fit that knows half of the history, or if the history is tiny.
     pub fn current(&mut self, history: &History) -> Arc<Fit> {
         self.take_over(history, false);
         if let Some(fit) = self.fit.clone().filter(|fit| history.total <= 2 * fit.rows) {
             let is_stale = self.usable_changed || history.total - fit.rows > fit.lifetime();
-            if !is_stale || self.refit.is_some() || self.start_refit(history, fit.lifetime() / 2) {
+            let most_lag = if self.usable_changed { MOST_ROWS_AFTER_HEALTH_CHANGE } else { usize::MAX };
+            if !is_stale
+                || self.refit.is_some()
+                || self.start_refit(history, most_lag.min(fit.lifetime() / 2))
+            {
                 return fit;
             }
         }
