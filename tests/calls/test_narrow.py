@@ -233,3 +233,34 @@ def test_no_more_is_claimed_than_the_whole_registry_could_cost(upstream, rows, m
     (row,) = rows()
     nanos_per_token = {"model-a": 2000, "claude-sonnet-4-6": 3000}[model]
     assert 0 < row.baseline - row.cost <= len(str(CLAUDES)) / 4 * nanos_per_token
+
+
+@pytest.mark.parametrize("model", ["gpt-4o", "gpt-5.4"])
+def test_a_conversation_that_the_provider_keeps_is_narrowed_alike_on_every_turn(upstream, model):
+    things = [
+        "weather",
+        "refund",
+        "order",
+        "flight",
+        "hotel",
+        "invoice",
+        "email",
+        "calendar",
+        "stock",
+        "music",
+    ]
+    described = {
+        f"{verb}_{thing}": f"{verb} the {thing}. " + "Details follow here. " * 30
+        for thing in things
+        for verb in ("get", "set", "drop", "list")
+    }
+    tools = [
+        {"type": "function", "name": name, "description": text, "parameters": {}}
+        for name, text in described.items()
+    ]
+    create = messor.wrap(upstream.openai(), max_tools=4).responses.create
+    first = create(model=model, input="get the weather in Oslo", tools=tools)
+    for earlier in (first.id, "resp_unknown"):
+        create(model=model, input="And Rome?", tools=tools, previous_response_id=earlier)
+    opening, known, unknown = (sent.json["tools"] for sent in upstream.received)
+    assert opening == known != unknown == tools

@@ -1,6 +1,7 @@
 """The trail step: adds the best trail to a tool result that holds a known error."""
 
 import re
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
@@ -13,7 +14,7 @@ from messor.bounded import Recent
 from messor.calls.call import Call, Priced
 from messor.calls.engine import Card, Engine
 from messor.calls.memory import Memory
-from messor.calls.steps import Answer, Steps
+from messor.calls.steps import Answer, Compute, Steps
 from messor.errors import InputError, StoreError
 from messor.routing.drafts import decoded
 from messor.spend.usage import Usage
@@ -24,6 +25,8 @@ from messor.trails.trails import Trails
 # Each conversation's last request, whichever client sent it. A draft needs the whole history, and a
 # service may never be told how its runs ended, so lessons do not hold it themselves.
 _HISTORIES: Recent[int, _core.Request] = Recent(256)
+# A trail server that is down would otherwise cost each call its timeout.
+_REST_SECONDS = 30
 _FENCED = re.compile(r"```\w*\n(.*?)```", re.DOTALL)
 
 
@@ -37,17 +40,18 @@ class Attach:
     def __init__(self, engine: Engine, trails: Trails, send: Callable[[Call], Steps[Answer]]) -> None:
         self._engine, self._trails, self._send = engine, trails, send
         self._memory = Memory(engine.store, "trails")
+        self._rests_until = 0.0
 
     def answer(self, call: Call) -> Steps[Answer]:
         turns = self._memory.keys(call)
         if len(turns) == 1:
-            return self._send(call)
+            return (yield from self._send(call))
         # What was sent once is sent again word for word, whatever has become of the trail since.
         attached = self._memory.recall(turns[:1], list[_Attached], call.at)
         if attached is None:
             attached = self._memory.recall(turns[1:], list[_Attached], call.at) or []
             for exchange, output in call.request.latest_results():
-                found = self._best(output)
+                found: Found | None = yield Compute(partial(self._best, output))
                 if (
                     found
                     and all(earlier.trail_id != found.id for earlier in attached)
@@ -58,7 +62,7 @@ class Attach:
             self._memory.keep(turns, attached, call.at)
         self._await_outcome(call, attached)
         if not attached:
-            return self._send(call)
+            return (yield from self._send(call))
         body = call.request.append_to_results([(item.exchange, item.text) for item in attached])
         sent = structs.replace(call, body=body, request=_core.Request(body))
         card = self._engine.card(call.api, call.origin, call.options.model, call.at)
@@ -66,12 +70,15 @@ class Attach:
             partial(_without_trails, card, call.request.prompt_bytes / sent.request.prompt_bytes),
             *call.rebases,
         )
-        return self._send(sent)
+        return (yield from self._send(sent))
 
     def _best(self, output: str) -> Found | None:
+        if time.monotonic() < self._rests_until:
+            return None
         try:
             found = self._trails.search(_as_log(output), is_error=False)
         except (StoreError, InputError) as error:
+            self._rests_until = time.monotonic() + _REST_SECONDS
             self._engine.store.note_fault(StoreError(error), "calls go on without trails")
             return None
         return next((trail for trail in found if trail.risk != "high"), None)

@@ -26,9 +26,20 @@ class Memory:
 
     def keys(self, call: Call) -> list[bytes]:
         """This turn's key, then those of the turns before it. Credentials are left out, as they may be renewed."""
-        return call.request.turn_keys(
-            _core.caller_scope(f"{self._kind} {call.scope.key} {call.options.model}", []), _TURNS_SEARCHED
-        )
+        turns = call.request.turn_keys(self._key(call, ""), _TURNS_SEARCHED)
+        earlier = call.options.previous_id
+        return [*turns[:1], self.response_key(call, earlier)] if earlier else turns
+
+    def response_key(self, call: Call, response_id: str) -> bytes:
+        """For a turn that the provider keeps, which the next one names and does not repeat."""
+        return self._key(call, f" response {response_id}")
+
+    def task_key(self, call: Call) -> bytes:
+        """For a conversation whose earlier turns were rewritten, as by a clock in the system prompt."""
+        return self._key(call, f" task {call.request.task_text()}")
+
+    def _key(self, call: Call, subject: str) -> bytes:
+        return _core.caller_scope(f"{self._kind} {call.scope.key} {call.options.model}{subject}", [])
 
     def recall(self, keys: list[bytes], kind: type[T], now: float) -> T | None:
         try:

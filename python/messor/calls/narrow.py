@@ -12,7 +12,7 @@ from messor.calls.apis.content import content_of
 from messor.calls.call import Call, Priced
 from messor.calls.engine import Card, Engine
 from messor.calls.memory import Memory
-from messor.calls.meter import BYTES_PER_TOKEN
+from messor.calls.meter import BYTES_PER_TOKEN, Metered
 from messor.calls.steps import Answer, Steps
 from messor.errors import InputError
 from messor.runs.scope import checked_count
@@ -47,7 +47,12 @@ class Narrow:
         card = self._engine.card(call.api, call.origin, call.options.model, call.at)
         turns = self._memory.keys(call)
         # Under its own key too, so that two conversations which open alike are narrowed alike.
-        selection = self._memory.recall(turns, _Selection, call.at)
+        # Where the provider keeps the history, the same words may continue any conversation.
+        selection = self._memory.recall(
+            turns[1:] if call.options.hidden_input else turns, _Selection, call.at
+        )
+        if selection is None and call.options.hidden_input:
+            return (yield from self._send(call))
         warm = self._would_be_warm(call, card, is_later_turn=len(turns) > 1)
         called = [name for name in call.request.called_tools() if name in registry.index.tools]
         forced = _named_by_caller(call, registry)
@@ -84,12 +89,17 @@ class Narrow:
             is_enough = found.difference(selection.kept) and attempt + 1 < _MAX_REQUESTS_FOR_MORE
             selection.kept = sorted(found.union(selection.kept)) if is_enough else None
             call = structs.replace(call, notes=["sent again, as the model asked for more tools"])
+        answer.when_metered(partial(self._keep_for_next_turn, call, selection))
         return answer
+
+    def _keep_for_next_turn(self, call: Call, selection: _Selection, metered: Metered) -> None:
+        if metered.id:
+            self._memory.keep([self._memory.response_key(call, metered.id)], selection, call.at)
 
     def _registry(self, call: Call) -> Registry | None:
         """None if there is nothing to narrow. A list that cannot be read is the provider's to refuse."""
         raw = call.request.field("tools")
-        if not raw or not content_of(call.api) or call.options.hidden_input:
+        if not raw or not content_of(call.api):
             return None
         if (key := (call.api.name, raw)) not in self._registries:
             try:

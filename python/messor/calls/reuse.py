@@ -60,12 +60,10 @@ class Reuse:
 
         def done(metered: Metered | None, content_type: str = "") -> None:
             if metered and metered.body and len(metered.body) <= MAX_ANSWER_BYTES:
-                row = metered.row
+                # The last row of several may only correct the baseline of the others.
+                cold, warm = (cost and max(cost, 0) for cost in (metered.row.baseline, metered.warm_baseline))
                 self._cache.put(
-                    key,
-                    Stored(
-                        call.at, row.model, content_type, metered.body, row.baseline, metered.warm_baseline
-                    ),
+                    key, Stored(call.at, metered.row.model, content_type, metered.body, cold, warm)
                 )
                 if alias:
                     self._cache.link(alias, key, call.at)

@@ -43,12 +43,12 @@ class Route:
 
     def answer(self, call: Call) -> Steps[Answer]:
         turns = self._memory.keys(call)
-        if earlier_id := call.options.previous_id:
-            turns = [*turns[:1], _response_key(earlier_id)]
         trip, pool = Trip(self._engine, self._router, call, turns), self._learner.pool
-        name = self._memory.recall(turns[1:], str, call.at)
+        has_reasoning = call.request.has_reasoning()
+        earlier = [*turns[1:], self._memory.task_key(call)] if has_reasoning else turns[1:]
+        name = self._memory.recall(earlier, str, call.at)
         previous = pool.index_of(name) if name in pool.names else None
-        if call.request.has_reasoning() or call.options.hidden_input:
+        if has_reasoning or call.options.hidden_input:
             dearest = max(range(len(pool.models)), key=lambda index: pool.models[index].output_usd or 0)
             trip.best = dearest if previous is None else previous
             answer = yield from self._try(
@@ -131,7 +131,9 @@ class Route:
         if metered.row.status != "ok":
             return
         call = trip.call
-        self._memory.keep([_response_key(metered.id)] if metered.id else [], model, call.at)
+        self._memory.keep([self._memory.response_key(call, metered.id)] if metered.id else [], model, call.at)
+        if not call.request.has_reasoning():
+            self._memory.keep([self._memory.task_key(call)], model, call.at)
         self._memory.keep(trip.turns, model, call.at)
         task, tokens, features = trip.task, _tokens(metered), trip.features
         # A conversation's outcome is one lesson, however many turns it took.
@@ -155,7 +157,3 @@ class Route:
 
 def _tokens(metered: Metered) -> tuple[int, int]:
     return min(metered.row.usage.prompt, MAX_TOKENS), min(metered.row.usage.output, MAX_TOKENS)
-
-
-def _response_key(response_id: str) -> bytes:
-    return _core.caller_scope(f"response {response_id}", [])

@@ -38,7 +38,7 @@ class Trip:
         self.need = (self.task, call.at, min(max(call.options.output_limit or 0, 0), MAX_TOKENS))
         self.best = 0
         """The model that the caller would have used, unless the router names a baseline."""
-        self._baseline_is_booked = False
+        self._booked_baseline = 0
         self._calls: dict[int, Call] = {}
 
     def call_to(self, index: int) -> Call:
@@ -65,7 +65,8 @@ class Trip:
         model, call = self._router.models[index], self.call
         url, body = self.content.retarget(call.request, call.url, model.name, model.base_url)
         origin, headers = origin_of(url), call.headers
-        if origin != call.origin or model.api_key:
+        is_elsewhere = model.base_url and not call.url.startswith(f"{model.base_url.rstrip('/')}/")
+        if is_elsewhere or model.api_key:
             # The client's key, cookies and account ids are for its own server only.
             headers = [header for header in headers if header[0].lower() in _PORTABLE_HEADERS]
             headers += [self.content.key_header(model.api_key)] if model.api_key else []
@@ -82,10 +83,17 @@ class Trip:
         )
 
     def rebase(self, served: int, usage: Usage, cost: int | None) -> Priced:
-        """Without Messor there would have been one call, to the baseline model."""
-        if self._baseline_is_booked:
-            return usage, 0
-        self._baseline_is_booked = True
+        """Without Messor there would have been one call, to the baseline model.
+
+        A later attempt's answer replaces the earlier ones, so its row corrects what theirs booked.
+        """
+        usage, baseline = self._baseline(served, usage, cost)
+        if baseline is None:
+            return usage, None
+        booked, self._booked_baseline = self._booked_baseline, baseline
+        return usage, baseline - booked
+
+    def _baseline(self, served: int, usage: Usage, cost: int | None) -> Priced:
         index = self.best if self._router.baseline is None else self._router.baseline
         if index == served:
             return usage, cost

@@ -9,8 +9,9 @@ from msgspec import DecodeError, json
 
 _SHORT_ANSWER_CHARS = 100
 _STATED_ANSWER = re.compile(
-    r"\\boxed\{(.{1,100})\}|\banswer(?: is|[\"*]*:)[\s:*\"(]*([^\n\")]{1,100})", re.IGNORECASE
+    r"\\boxed\{(.{1,100})\}|\banswer(?: is|[\"*]*:)[\s:*]*(.+?)(?=\.\s|\n|$)", re.IGNORECASE
 )
+_ENCLOSED = re.compile(r'\(([^()]*)\)|"([^"]*)"[\s,}]*')
 _JSON_TYPES: dict[str, type | tuple[type, ...]] = {
     "object": dict,
     "array": list,
@@ -48,12 +49,16 @@ def final_answer(draft: Draft) -> bytes | None:
     if draft.tool_calls:
         return b" ".join(sorted(json.encode(call, order="sorted") for call in draft.tool_calls))
     text = draft.text.strip()
+    if isinstance(value := decoded(text), dict | list):
+        return json.encode(value, order="sorted")
     if stated := _STATED_ANSWER.findall(text[-1000:]):
         text = "".join(stated[-1])
-    elif isinstance(value := decoded(text), dict | list):
-        return json.encode(value, order="sorted")
     short = " ".join(text.split()).strip(".*$ ")
-    return short.encode(errors="replace") if len(short) <= _SHORT_ANSWER_CHARS else None
+    if enclosed := _ENCLOSED.fullmatch(short):
+        short = "".join(enclosed.groups(""))
+    # After a colon, the answer is still to come.
+    is_whole = len(short) <= _SHORT_ANSWER_CHARS and not short.endswith(":")
+    return short.encode(errors="replace") if is_whole else None
 
 
 def decoded(text: str) -> Any:

@@ -42,7 +42,8 @@ class RemoteTrails:
         }
         body = {"query": found["text"][:_MAX_QUERY_CHARS], **options}
         answer = self._ask("POST", "/search", answers.Search, body)
-        return json.encode(list(map(_with_own_risk, answer["results"]))) if answer else NONE_FOUND
+        results = answer["results"] if answer else []
+        return json.encode([_with_own_risk(result) for result in results if _is_fit(result, found["text"])])
 
     def get(self, trail_id: str) -> bytes | None:
         status = self._ask("GET", _path(trail_id), answers.Status)
@@ -97,6 +98,13 @@ class RemoteTrails:
 
 def _path(trail_id: str) -> str:
     return f"/trails/{quote(trail_id, safe='')}"
+
+
+def _is_fit(result: dict[str, Any], error: str) -> bool:
+    """A server may screen less and match more loosely, and what it finds can go straight to a model."""
+    trail = _core.PreparedTrail(json.encode(result["trail"]))
+    notes = (caveat["note"] for caveat in result.get("caveats", ()))
+    return trail.answers(error) and not trail.rejections and not any(map(_core.instructs_a_model, notes))
 
 
 def _with_own_risk(result: dict[str, Any]) -> dict[str, Any]:

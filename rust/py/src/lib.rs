@@ -42,7 +42,8 @@ mod _core {
     use crate::tools::Tools;
     #[pymodule_export]
     use crate::trails::{
-        PreparedTrail, TrailStore, assess_commands, find_error, fingerprint, protocol_key, redact,
+        PreparedTrail, TrailStore, assess_commands, find_error, fingerprint, instructs_a_model, protocol_key,
+        redact,
     };
 
     #[pymodule_init]

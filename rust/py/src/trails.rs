@@ -39,6 +39,11 @@ pub fn redact(py: Python, text: Text) -> PyResult<String> {
 }
 
 #[pyfunction]
+pub fn instructs_a_model(prose: Text) -> bool {
+    safety::screen(&prose.to_string_lossy()).is_some()
+}
+
+#[pyfunction]
 pub fn assess_commands(py: Python, commands: Vec<String>) -> Data {
     to_python(py, &safety::assess(commands.iter().map(String::as_str)))
 }
@@ -59,6 +64,10 @@ impl PreparedTrail {
 
     fn commands(&self) -> Vec<String> {
         self.0.commands()
+    }
+
+    fn answers(&self, log: &str) -> bool {
+        self.0.answers(log)
     }
 
     #[getter]

@@ -105,7 +105,11 @@ pub fn stamp_outer_ignore_files(root: &Path, stamper: &Stamper) -> Vec<Stamp> {
 fn skip_entry(entry: &DirEntry) -> Option<Skip> {
     match entry.file_type() {
         Some(kind) if kind.is_dir() => (entry.depth() == MAX_FOLDER_DEPTH).then_some(Skip::TooComplex),
-        Some(kind) if kind.is_file() => skip::by_name(&entry.file_name().to_string_lossy()),
+        Some(kind) if kind.is_file() => {
+            let parts = entry.path().iter();
+            let below_root: PathBuf = parts.clone().skip(parts.count() - entry.depth()).collect();
+            skip::by_name(&below_root.to_string_lossy())
+        }
         Some(kind) if kind.is_symlink() => Some(Skip::Link),
         _ => Some(Skip::Binary),
     }

@@ -21,6 +21,9 @@ const GENERATED_ENDINGS: &str = ".lock -lock.json -lock.yaml go.sum .map .min.js
 const SECRET_EXTENSIONS: &str = "asc env gpg jks kdbx key keystore p12 p8 pem pfx ppk tfstate tfvars";
 const SECRET_NAMES: &str = ".env .envrc .git-credentials .htpasswd .netrc .npmrc .pgpass .pypirc client_secret \
     credentials id_dsa id_ecdsa id_ed25519 id_rsa kubeconfig secret secrets service-account service_account";
+const SECRET_WORDS: &str = "apikey credential credentials passwd password passwords secret secrets token";
+const DATA_EXTENSIONS: &str =
+    "backup bak cfg conf csv ini json local old orig properties toml txt xml yaml yml";
 const SETTINGS_EXTENSIONS: &str = "toml yaml yml";
 const VISIBLE_DOT_FOLDERS: &str = ".circleci .devcontainer .github .gitlab";
 
@@ -59,17 +62,12 @@ pub fn is_tool_folder(path: &Path) -> bool {
 }
 
 /// Decides without opening the file, which for another library's database would drop its locks.
-pub fn by_name(name: &str) -> Option<Skip> {
-    let name = name.to_ascii_lowercase();
+pub fn by_name(path: &str) -> Option<Skip> {
+    let path = path.to_ascii_lowercase();
+    let name = path.rsplit(std::path::is_separator).next().unwrap_or_default();
     let extension = name.rsplit_once('.').map_or("", |(_, extension)| extension);
-    let is_code = Language::of_path(&name).is_some();
-    let is_named = |secret| {
-        name.strip_prefix(secret)
-            .is_some_and(|rest: &str| rest.is_empty() || rest.starts_with(['.', '-', '_']))
-    };
-    if name.starts_with(".env.")
-        || !is_code && (lists(SECRET_EXTENSIONS, extension) || SECRET_NAMES.split(' ').any(is_named))
-    {
+    let is_code = Language::of_path(name).is_some();
+    if name.starts_with(".env.") || !is_code && is_named_as_secret(&path, name, extension) {
         Some(Skip::Secret)
     } else if lists(BINARY_EXTENSIONS, extension) {
         Some(Skip::Binary)
@@ -80,6 +78,20 @@ pub fn by_name(name: &str) -> Option<Skip> {
     } else {
         None
     }
+}
+
+fn is_named_as_secret(path: &str, name: &str, extension: &str) -> bool {
+    let begins_as = |secret| {
+        name.strip_prefix(secret)
+            .is_some_and(|rest: &str| rest.is_empty() || rest.starts_with(['.', '-', '_']))
+    };
+    // A page or a guide about passwords holds none, but a data file that is named for them may.
+    let is_data = extension.is_empty() || lists(DATA_EXTENSIONS, extension);
+    let mut words = path.split(|c: char| !c.is_ascii_alphanumeric());
+    SECRET_NAMES.split(' ').any(begins_as)
+        || lists(SECRET_EXTENSIONS, extension)
+        || is_data && name.split('.').skip(1).any(|part| lists(SECRET_EXTENSIONS, part))
+        || is_data && words.any(|word| lists(SECRET_WORDS, word))
 }
 
 /// Decides from the bytes.
@@ -99,7 +111,8 @@ pub fn by_content(bytes: &[u8]) -> Option<Skip> {
 
 /// Code that only names the marker has no encoded data after it.
 fn holds_private_key(bytes: &[u8]) -> bool {
-    memmem::find_iter(bytes, b"PRIVATE KEY-----").any(|at| {
+    let markers = ["PRIVATE KEY-----", "PRIVATE KEY BLOCK-----"];
+    markers.into_iter().flat_map(|marker| memmem::find_iter(bytes, marker)).any(|at| {
         let following = &bytes[at..bytes.len().min(at + 256)];
         following
             .split(|byte| !byte.is_ascii_alphanumeric() && !b"+/".contains(byte))

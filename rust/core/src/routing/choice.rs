@@ -67,7 +67,7 @@ pub struct Choice {
 /// The models of a cascade.
 #[derive(Serialize)]
 pub struct Ladder {
-    /// The planned rungs and then, unless it is among them, the last resort.
+    /// The planned rungs and then, unless they are among them, the last resorts.
     pub rungs: Vec<usize>,
     /// How many of them are planned.
     pub planned: usize,
@@ -130,6 +130,9 @@ impl Router {
         let (able, mut sound) = self.candidates(features, situation);
         let strongest = best_of(sound.iter().copied(), |model| forecasts[model].chance)?;
         let last = fallback.filter(|fallback| able.contains(fallback)).unwrap_or(strongest);
+        // A forecast can be wrong, and a check that says so needs somewhere to go.
+        let dearest = best_of(sound.iter().copied(), |model| forecasts[model].cost)
+            .filter(|_| checked && fallback.is_none());
         let probed = self.probe(&able, None, features, situation);
         let mut rungs = if checked {
             sound.extend(probed.filter(|probed| !sound.contains(probed)));
@@ -142,7 +145,9 @@ impl Router {
             planned.unwrap_or_else(|| vec![strongest])
         };
         let planned = rungs.len();
-        rungs.extend((!rungs.contains(&last)).then_some(last));
+        for resort in [last].into_iter().chain(dearest) {
+            rungs.extend((!rungs.contains(&resort)).then_some(resort));
+        }
         let chances = forecasts.iter().map(|forecast| forecast.chance).collect();
         Some(Ladder { rungs, planned, best: fit.dial.best, chances })
     }

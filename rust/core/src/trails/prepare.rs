@@ -74,6 +74,14 @@ impl Prepared {
         serde_json::to_string(&self.trail).expect("plain data always encodes")
     }
 
+    /// Whether a search of our own for the error in `log` would offer it.
+    pub fn answers(&self, log: &str) -> bool {
+        find_error(log, true).is_some_and(|Diagnosis { signature, .. }| {
+            errors::same_cause(&signature, &self.signature)
+                || signature.for_any_subject().is_some_and(|general| general == self.signature)
+        })
+    }
+
     /// The commands that it would have an agent run.
     pub fn commands(&self) -> Vec<String> {
         let solution = &self.trail["solution"];
