@@ -54,7 +54,7 @@ def presented_key(exchange: Exchange) -> str | None:
     if own := headers.get("x-messor-key"):
         return own
     for name in CREDENTIAL_HEADERS:
-        if (value := headers.get(name)) and keys.PREFIX in value:
+        if name in headers and keys.PREFIX in (value := headers[name]):
             return value[value.index(keys.PREFIX) :]
     in_query = exchange.query.get("key", "") if keys.PREFIX in exchange.scope.query_string else ""
     return in_query if in_query.startswith(keys.PREFIX) else None

@@ -94,7 +94,9 @@ class Exchange:
 
     def send(self, status: int, headers: Headers, body: bytes) -> None:
         self.status = status
-        self.protocol.write_bytes(status, headers + self.extra_headers, body)
+        self.protocol.write_bytes(
+            status, headers + self.extra_headers if self.extra_headers else headers, body
+        )
 
     def send_json(self, value: object, status: int = 200, headers: Iterable[tuple[str, str]] = ()) -> None:
         """Bytes are taken to be JSON already."""
