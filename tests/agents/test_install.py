@@ -128,6 +128,39 @@ def test_links_permissions_and_later_edits_are_kept(cli, tmp_path):
     assert config.read_text() == "a = 1\n\n# mine\n[later]\nb = 2\n"
 
 
+@pytest.mark.parametrize(
+    "command",
+    ["~/bin/guard.sh && messor hook", "guard;/bin/messor hook", "A=1 messor hook", "guard\nmessor hook"],
+)
+def test_a_hook_of_the_users_that_runs_messor_is_kept(cli, tmp_path, command):
+    text = json.dumps({"hooks": {"PreToolUse": [{"hooks": [{"type": "command", "command": command}]}]}})
+    write(path := tmp_path / ".claude/settings.json", text)
+    cli("install", "claude")
+    assert json.dumps(command) in path.read_text()
+    cli("install", "claude", "--uninstall")
+    assert path.read_text() == text
+
+
+@pytest.mark.parametrize(
+    ("agent", "text"),
+    [
+        ("claude", '{"mcpServers": {"messor": {"command": "messor", "args": ["mcp"], "env": {"A": "b"}}}}'),
+        (
+            "codex",
+            '[mcp_servers.messor]\ncommand = "messor" # c\nargs = ["mcp"]\n[mcp_servers.messor.env]\nA = "b"',
+        ),
+    ],
+)
+def test_the_users_settings_for_the_server_are_kept(cli, agent, text):
+    write(path := places.places(agent, None).servers, text)
+    cli("install", agent)
+    assert path.read_text() == text.replace('"messor",', "@,").replace('"messor" #', "@ #").replace(
+        "@", json.dumps(places.own_command()[0])
+    )
+    assert "settings of yours" in cli("install", agent, "--uninstall")
+    assert path.read_text() == text
+
+
 def test_doctor_names_each_problem_and_its_fix_works(cli, tmp_path, monkeypatch):
     def problems():
         return str([item for item in cli("doctor", "--json", status=1) if item["level"] == "problem"])

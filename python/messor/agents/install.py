@@ -25,6 +25,18 @@ class Installation:
     def server(self) -> object:
         return self.servers.get(*self._places.servers_at, places.SERVER)
 
+    def has_users_server(self) -> bool:
+        """Whether Messor's entry holds settings of the user's. An agent may add a type and empty fields."""
+        server = self.server
+        return (
+            isinstance(server, dict)
+            and places.is_own_server(server)
+            and any(
+                name not in ("command", "args", "type") and value not in ({}, [])
+                for name, value in server.items()
+            )
+        )
+
     def own_hooks(self) -> dict[places.HookPlace, str]:
         return places.own_hooks(self.hooks.get("hooks"))
 
@@ -36,11 +48,12 @@ class Installation:
             self._remove_hooks()
             for event, entry in reversed(wanted.items()):
                 self.hooks.prepend(("hooks", event), {"hooks": [entry]})
-        server, entry = self.server, places.server_entry()
-        if not with_server or (isinstance(server, dict) and server.get("command") != entry["command"]):
+        if not with_server:
             self._remove_server()
-        if with_server and self.server is None:
-            self.servers.put(self._places.servers_at, places.SERVER, entry)
+        elif self.server is None:
+            self.servers.put(self._places.servers_at, places.SERVER, places.server_entry())
+        elif places.is_own_server(self.server) and (old := self._point_server(places.server_entry())):
+            self.servers.undo.setdefault("server", json.dumps(old))
 
     def uninstall(self) -> None:
         self._recall()
@@ -60,8 +73,20 @@ class Installation:
             self.hooks.remove(("hooks", event, group, "hooks", index))
 
     def _remove_server(self) -> None:
-        if places.is_own_server(self.server):
+        old = self.servers.undo.pop("server", None)
+        if self.has_users_server():
+            self._point_server(json.loads(old or "{}"))
+        elif places.is_own_server(self.server):
             self.servers.remove((*self._places.servers_at, places.SERVER))
+
+    def _point_server(self, fields: dict[str, object]) -> dict[str, object]:
+        """Gives the values that it replaced."""
+        entry, old = (*self._places.servers_at, places.SERVER), {}
+        for name, value in fields.items():
+            if (present := self.servers.get(*entry, name)) != value:
+                old[name] = present
+                self.servers.replace((*entry, name), value)
+        return old
 
     def _recall(self) -> None:
         """Reads how each file looked before an earlier install, if that install is still there."""

@@ -12,7 +12,11 @@ from typing import Any, NamedTuple
 from messor.agents.events import MOMENTS
 
 SERVER = "messor"
-_OWN_HOOK = re.compile(r"""(?:^|[\s/\\'"])messor(?:\.exe)?['"]? hook(?: --agent[ =]\w+)?\Z""")
+# One word of a shell, quoted or not, with nothing before it: a longer command is the user's.
+_HOOK = re.compile(
+    r"""(?P<program>(?:'[^']*'|"[^"]*"|[^\s'"`;&|<>()])+)(?P<module>(?: -P)? -m messor)? hook(?: --agent[ =]\w+)?"""
+)
+_PROGRAM = re.compile(r"(?:\A|[/\\])messor(?:\.exe)?\Z")
 # Codex allows no more than 3 at the end of a session.
 _TIMEOUT_SECONDS, _LAST_TIMEOUT_SECONDS = 10, 3
 
@@ -82,14 +86,22 @@ def own_hooks(hooks: object) -> dict[HookPlace, str]:
         for event, groups in (hooks.items() if isinstance(hooks, dict) else ())
         for group_index, group in _objects(groups)
         for index, entry in _objects(group.get("hooks"))
-        if _OWN_HOOK.search(str(entry.get("command")))
+        if _is_own_hook(str(entry.get("command")))
     }
 
 
 def is_own_server(entry: object) -> bool:
     """A server of this name that the user set up another way is theirs."""
-    arguments = entry.get("args") if isinstance(entry, dict) else None
-    return arguments in (["mcp"], ["-P", "-m", "messor", "mcp"])
+    if not isinstance(entry, dict):
+        return False
+    if entry.get("args") == ["mcp"]:
+        return bool(_PROGRAM.search(str(entry.get("command"))))
+    return entry.get("args") == ["-P", "-m", "messor", "mcp"] and "command" in entry
+
+
+def _is_own_hook(command: str) -> bool:
+    found = _HOOK.fullmatch(command.strip())
+    return bool(found and (found["module"] or _PROGRAM.search(found["program"].strip("'\""))))
 
 
 def _objects(values: object) -> list[tuple[int, dict[str, Any]]]:

@@ -39,6 +39,10 @@ class SettingsFile(ABC):
     def put(self, container: tuple[str, ...], key: str, value: dict[str, Any]) -> None: ...
 
     @abstractmethod
+    def replace(self, place: tuple[str, ...], value: object) -> None:
+        """Changes one field of an entry, and leaves the rest as it is written."""
+
+    @abstractmethod
     def remove(self, place: Place) -> None: ...
 
     @abstractmethod
@@ -109,6 +113,9 @@ class JsonFile(SettingsFile):
     def put(self, container: tuple[str, ...], key: str, value: dict[str, Any]) -> None:
         self._add(container, key, value)
 
+    def replace(self, place: tuple[str, ...], value: object) -> None:
+        self._json.replace(place, json.dumps(value, ensure_ascii=False))
+
     def prepend(self, container: tuple[str, ...], value: object) -> None:
         self._add(container, None, value)
 
@@ -167,6 +174,13 @@ class TomlFile(SettingsFile):
         newline = "\r\n" if "\r\n" in self._text else "\n"
         table = newline.join([f"[{container[0]}.{key}]", *lines, ""])
         self._change(self._text + newline * bool(self._text) + table, container[0], key, value)
+
+    def replace(self, place: tuple[str, ...], value: object) -> None:
+        section, key, name = place
+        lead = rf"^(\[{section}\.{key}\].*\n(?:(?!\[).*\n)*?[ \t]*{name}[ \t]*=[ \t]*)"
+        old, new = r"""(?:"(?:[^"\\]|\\.)*"|'[^']*'|\[[^\]]*\])""", json.dumps(value, ensure_ascii=False)
+        text = re.sub(lead + old, lambda found: found[1] + new, self._text, count=1, flags=re.MULTILINE)
+        self._change(text, section, key, self.get(section, key) | {name: value})
 
     def remove(self, place: Place) -> None:
         section, key = map(str, place)

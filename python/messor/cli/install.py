@@ -29,6 +29,8 @@ def _install(options: Namespace) -> None:
             notes.append('The MCP server is left out. For it, pip install "messor[mcp]" and run this again.')
         if options.agent == "codex":
             notes.append("Codex skips a new hook until you trust it under /hooks.")
+    if (options.uninstall or options.no_mcp) and installation.has_users_server():
+        notes.append(f"The MCP server stays in {installation.servers.path}: its entry has settings of yours.")
     changes = {str(file.path): file.diff() for file in installation.changed()}
     if not changes:
         notes.insert(0, "Nothing to change.")
