@@ -149,6 +149,36 @@ def test_latency_fails_only_if_every_repeat_is_slow(add, cli, failures):
     cli("golden", "run")
 
 
+def test_a_repeat_for_latency_must_be_right_too(add, failures):
+    add("slow", "echo done", "--runs", 2)
+    Path("slow.script").write_text("test -e warm && echo wrong && exit; touch warm; sleep 0.5; echo done")
+    assert "+wrong" in failures()["slow"]
+
+
+@pytest.mark.parametrize(
+    "secret", ["-----BEGIN-----\nzebra77\n-----END-----\n", 'zebra77"é\\orchard-77-91\\']
+)
+def test_a_secret_that_json_escapes_reaches_no_file(add, provider, monkeypatch, secret):
+    monkeypatch.setenv("SIGNING_KEY", secret)
+    provider.always(text=f"it is {secret}")
+    script = """
+import json, os
+key = os.environ["SIGNING_KEY"]
+print(ask(key + json.dumps([key])).choices[0].message.content, [key], json.dumps(key))
+print(*(chunk.choices[0].delta.content for chunk in ask("again", stream=True)))
+"""
+    add("agent", AGENT + script, "--replay", "--runs", 1, program=sys.executable)
+    files = [path.read_text() for path in Path("goldens").rglob("*.*")]
+    assert len(files) == 4 and not any("zebra77" in text for text in files)
+
+
+def test_a_secret_in_the_command_is_refused(cli, monkeypatch):
+    monkeypatch.setenv("SOME_KEY", key := "made-up-key-of-the-tests")
+    for arguments in (["--", "echo", f"Bearer {key}"], ["--mask", key, "--", "echo", "a"]):
+        error = cli("golden", "add", "a", *arguments, status=2)
+        assert "holds a secret" in error and key not in error and not os.path.exists("goldens")
+
+
 def test_recorded_answers_replay_on_another_machine_with_no_key(
     add, cli, provider, monkeypatch, tmp_path, failures
 ):

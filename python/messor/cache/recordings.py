@@ -6,6 +6,7 @@ import itertools
 import os
 import re
 from collections.abc import Iterable, Mapping
+from json import dumps
 from pathlib import Path
 from typing import Any, Literal, NoReturn
 
@@ -108,11 +109,30 @@ def _create(path: Path) -> bool:
 
 
 def secrets_in(environment: Mapping[str, str], more: Iterable[str] = ()) -> list[str]:
+    """Each in every spelling, the longest first."""
     values = {value for name, value in environment.items() if _SECRET_NAME.search(name)}.union(more)
-    return sorted((value for value in values if len(value) >= _SHORTEST_SECRET), key=len, reverse=True)
+    values |= {value.strip().replace("\r\n", "\n") for value in values}
+    found = {value for value in values if len(value) >= _SHORTEST_SECRET}
+    # A program prints one inside JSON or a repr, and a tool call's arguments are JSON inside JSON.
+    for _depth in range(2):
+        found |= {
+            quoted[1:-1]
+            for value in found
+            for quoted in (dumps(value), dumps(value, ensure_ascii=False), repr(value))
+        }
+    return sorted(found, key=lambda value: (-len(value), value))
 
 
 def without(secrets: Iterable[str], text: str) -> str:
     for secret in secrets:
         text = text.replace(secret, "<secret>")
     return text
+
+
+def data_without(secrets: list[str], data: Any) -> Any:
+    """For decoded JSON, in which no choice of escapes can hide a secret."""
+    if isinstance(data, dict):
+        return {without(secrets, key): data_without(secrets, value) for key, value in data.items()}
+    if isinstance(data, list):
+        return [data_without(secrets, value) for value in data]
+    return without(secrets, data) if isinstance(data, str) else data

@@ -4,12 +4,13 @@ import hashlib
 import os
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 from urllib.parse import parse_qs, urlsplit
 
 from msgspec import DecodeError, json
 
-from messor.cache.recordings import Recording, Take, Use, secrets_in, without
+from messor.cache.recordings import Recording, Take, Use, data_without, secrets_in, without
 from messor.cache.responses import Stored
 from messor.calls.call import Call
 from messor.calls.engine import Engine
@@ -55,8 +56,11 @@ class Rerun(Reuse):
                 # The SDK's retry is the same request, not the next one.
                 take.release(name)
             elif take.mode == "record":
-                kind, text = answer.reply.content_type, without(secrets, body.decode(errors="replace"))
-                readable = json.decode(text) if text.startswith("{") else text.split("\n")
+                kind, text = answer.reply.content_type, body.decode(errors="replace")
+                if text.startswith("{"):
+                    readable = data_without(secrets, json.decode(text))
+                else:
+                    readable = [_line_without(secrets, line) for line in without(secrets, text).split("\n")]
                 take.put(name, Recording(endpoint, metered.row.model, cost, tokens, request, kind, readable))
 
         call.keeps_answer = True
@@ -93,6 +97,14 @@ def _secrets(call: Call) -> list[str]:
 
 def _portable(body: bytes, secrets: list[str]) -> Any:
     fields = {name: value for name, value in json.decode(body).items() if name not in _LABELS}
-    return json.decode(
-        _SERVER_CREDENTIAL.sub(r'\1"<secret>"', without(secrets, json.encode(fields).decode()))
-    )
+    text = json.encode(data_without(secrets, fields)).decode()
+    return json.decode(_SERVER_CREDENTIAL.sub(r'\1"<secret>"', text))
+
+
+def _line_without(secrets: list[str], line: str) -> str:
+    """A line of a stream. Some providers escape more than JSON asks for, such as `=`."""
+    with suppress(DecodeError):
+        event = json.decode(line.removeprefix("data:"))
+        if line.startswith("data:") and (hidden := data_without(secrets, event)) != event:
+            return f"data: {json.encode(hidden).decode()}" + "\r" * line.endswith("\r")
+    return line

@@ -43,7 +43,14 @@ def behaviour(golden: Golden, expected: Mapping[str, str], seen: Observed) -> It
             yield _diff(stream, text, seen.output[stream])
 
 
-def spend(golden: Golden, then: Measures, now: Measures) -> Iterator[str]:
+def rerun(golden: Golden, expected: Mapping[str, str], seen: Observed) -> Iterator[str]:
+    """All that a single run can fail on."""
+    yield from behaviour(golden, expected, seen)
+    if golden.recorded and not seen.faults:
+        yield from _spend(golden, golden.recorded, seen.measures)
+
+
+def _spend(golden: Golden, then: Measures, now: Measures) -> Iterator[str]:
     tolerance = golden.tolerance
     if then.calls and not now.calls:
         yield f"no model call was metered, against {counted(then.calls, 'call')} when it was recorded"

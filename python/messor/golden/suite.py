@@ -10,7 +10,7 @@ from typing import Self
 
 from msgspec import Struct, structs
 
-from messor.cache.recordings import Mode, Take, secrets_in
+from messor.cache.recordings import Mode, Take, secrets_in, without
 from messor.display import printable
 from messor.errors import InputError
 from messor.golden import judge
@@ -64,6 +64,11 @@ class Suite:
     def record(self, name: str, golden: Golden) -> Measures:
         """Nothing is written unless the golden also passes on its repeats."""
         self._folder.place(name)
+        if any(without(self._secrets, word) != word for word in (*golden.command, *golden.masks)):
+            raise NotRecorded(
+                f"{name} was not recorded: its command or a mask holds a secret, which golden.json would keep. "
+                "Let the command read it from the environment"
+            )
         answers = self._new_path()
         first = self._observe(name, golden, "record" if golden.replay else "live", answers)
         expected = {stream: first.output[stream] for stream in golden.streams if first.output}
@@ -110,16 +115,16 @@ class Suite:
             golden = self._folder.read(name)
             if golden.recorded is None:
                 raise InputError(f"it is a placeholder until `messor golden update {name}` records it")
-            expected = {stream: self._folder.expected(name, stream) for stream in golden.streams}
+            expected = self._expected(name, golden)
             if failures := [*judge.placeholder(golden, expected)]:
                 return golden, Result(name, failures)
             seen = self._rerun(name, golden)
         except InputError as error:
             return None, Result(name, [printable(str(error))])
-        failures = [*judge.behaviour(golden, expected, seen)]
-        if not seen.faults:
-            failures += judge.spend(golden, golden.recorded, seen.measures)
-        return golden, Result(name, failures, seen.measures)
+        return golden, Result(name, [*judge.rerun(golden, expected, seen)], seen.measures)
+
+    def _expected(self, name: str, golden: Golden) -> dict[str, str]:
+        return {stream: self._folder.expected(name, stream) for stream in golden.streams}
 
     def _judge_latency(self, golden: Golden, result: Result) -> None:
         """Noise only ever adds time, so one run within the limit acquits. The repeats run alone."""
@@ -131,7 +136,7 @@ class Suite:
             if repeat:
                 time.sleep(max(_REPEAT_SPACING_SECONDS - (now.seconds or 0), 0))
             again = self._rerun(result.name, golden)
-            if failures := [*judge.behaviour(golden, {}, again)]:
+            if failures := [*judge.rerun(golden, self._expected(result.name, golden), again)]:
                 result.failures += failures
                 return
             now.seconds = min(now.seconds or 0, again.measures.seconds or 0)
