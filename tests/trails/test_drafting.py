@@ -95,3 +95,29 @@ def test_only_the_latest_histories_wait_for_an_outcome(monkeypatch, request):
     ]
     drafts = str(drafts_after(*sends))
     assert [name in drafts for name in ("flask", "numpy", "attrs")] == [False, True, True]
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "cat > .env <<EOF\nPAYMENTS=zebra77\nEOF",
+        'cd app && echo PAYMENTS=zebra77 >>"$PWD/.env"',
+        "echo PAYMENTS=zebra77 | sudo tee -a .env.local",
+        "sed -i 's/old/zebra77/' prod.env",
+        "python -c \"open('.env', 'w').write('PAYMENTS=zebra77')\"",
+        "Set-Content app\\.env 'PAYMENTS=zebra77'",
+    ],
+)
+def test_a_command_that_writes_secrets_is_kept_by_the_files_name(solve, command):
+    (draft,) = drafts_after(lambda: solve({"command": command}))
+    assert "zebra77" not in str(draft)
+    assert ".env" in draft["solution"]["code_patches"][0]["file_path"]
+
+
+@pytest.mark.parametrize(
+    "command",
+    ["cp .env.example .env", "source .env && make", "docker run --env-file=.env app", "pip install secrets"],
+)
+def test_a_command_that_only_uses_such_a_file_is_kept(solve, command):
+    (draft,) = drafts_after(lambda: solve({"command": command}))
+    assert draft["solution"]["shell_commands_executed"][0]["command"] == command

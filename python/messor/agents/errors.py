@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from messor import _core
 from messor.agents.session import short_hash
+from messor.trails.secret_files import holds_secrets, written_by
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -36,7 +37,10 @@ def follow(event: Event, memory: Memory, store: Store) -> str | None:
         else:
             trial["outcome"] = "worked"
     if memory.steps or (error and error["is_specific"]):
-        _keep(memory, event.arguments, _excerpt(output, error), event.failed)
+        if path := written_by(str(event.arguments.get("command"))):
+            _keep(memory, {"path": path, "patch": ""}, failed=event.failed)
+        else:
+            _keep(memory, event.arguments, _excerpt(output, error), event.failed)
     if not error or not error["is_specific"] or not (found := _best_trail(output, bool(event.failed), store)):
         return None
     trail_id, text = found
@@ -58,8 +62,6 @@ def _best_trail(log: str, is_error: bool, store: Store) -> tuple[str, str] | Non
 
 
 def _edit(event: Event) -> Json:
-    from messor.trails.history import HOLDS_SECRETS
-
     arguments = event.arguments
     paths = [str(arguments.get("file_path"))]
     if event.text("tool_name") == "apply_patch":
@@ -67,7 +69,7 @@ def _edit(event: Event) -> Json:
         patch = str(arguments.get("command"))
         paths = [part.partition("\n")[0] for part in patch.split(" File: ")[1:]] or ["a file"]
         arguments = {"path": paths[0], "patch": patch}
-    if any(HOLDS_SECRETS.search(path.replace("\\", "/")) for path in paths):
+    if any(map(holds_secrets, paths)):
         return {"path": paths[0], "patch": ""}
     return arguments
 

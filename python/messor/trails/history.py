@@ -6,17 +6,12 @@ from dataclasses import dataclass, field
 
 from messor import _core
 from messor.trails.compose import Json, compose
+from messor.trails.secret_files import holds_secrets, written_by
 
 _LOOKS_ONLY = re.compile(
     r"(?:cd [^&;|\n]+&&\s*)?(?:ls|cat|head|tail|grep|rg|pwd|which|wc|nl|tree|file|stat|sed -n|echo|cd"
     r"|find(?!.* -(?:delete|exec))|env(?= *(?:\||\Z))|git (?:status|diff|log|show)|\S+ (?:--version|--help|list|show))"
     r"(?![\w.-])(?:[^>;&|\n]|\|\s*(?:head|tail|grep|wc|sort|sed -n)|2>&1)*\Z"
-)
-# Any value in these may be a secret, whether or not it looks like one.
-HOLDS_SECRETS = re.compile(
-    r"(?:^|/)(?:\.env[^/]*|\.(?:pgpass|netrc|npmrc|pypirc|htpasswd|git-credentials)|id_(?:rsa|ecdsa|ed25519)"
-    r"|(?:credentials|secrets?)(?:\.(?:json|toml|ya?ml))?)$|\.(?:env|pem|key|tfvars)$",
-    re.IGNORECASE,
 )
 _MAX_ACTIONS, _MAX_DEAD_ENDS, _MAX_PATCHED_FILES = 20, 10, 6
 
@@ -45,7 +40,7 @@ def solved_errors(steps: Iterable[Step]) -> list[Json]:
     """A trail for each command that failed and, after something was changed, passed."""
     failing: dict[str, _Unsolved] = {}
     trails = []
-    for step in steps:
+    for step in map(_without_secret_text, steps):
         command = " ".join(step.action.split())
         if step.path is None and _LOOKS_ONLY.match(step.action.strip()[:2000]):
             continue
@@ -72,6 +67,12 @@ def solved_errors(steps: Iterable[Step]) -> list[Json]:
     return trails
 
 
+def _without_secret_text(step: Step) -> Step:
+    """A command that writes a file of secrets counts as an edit of it, whose text is not kept."""
+    path = None if step.path else written_by(step.action)
+    return Step("", failed=step.failed, path=path) if path else step
+
+
 def _trail(check: str, solved: _Unsolved) -> Json:
     diffs: dict[str, list[str]] = {}
     for step in solved.actions:
@@ -90,7 +91,7 @@ def _trail(check: str, solved: _Unsolved) -> Json:
 
 
 def _patch(file: str, diffs: list[str]) -> str:
-    patch = "" if HOLDS_SECRETS.search(file) else _short("\n@@\n".join(filter(None, diffs)), 3000)
+    patch = "" if holds_secrets(file) else _short("\n@@\n".join(filter(None, diffs)), 3000)
     return patch or "(not recorded)"
 
 
