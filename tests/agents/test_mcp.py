@@ -76,13 +76,20 @@ def test_hydrate_reads_nothing_outside_the_root(tmp_path):
     assert "unknown field `root`" in ask("hydrate", fails=True, query="hidden_thing", root="..")
 
 
+def test_hydrate_refuses_a_folder_that_is_no_repository(tmp_path):
+    (tmp_path / ".git").mkdir()
+    server = StdioServerParameters(command=sys.executable, args=["-m", "messor", "mcp"], env=dict(os.environ))
+    assert "--root" in ask("hydrate", server, fails=True, query="refund_invoice")
+
+
 def test_stdio_with_the_older_handshake():
+    Path(".git").mkdir()
     server = StdioServerParameters(command=sys.executable, args=["-m", "messor", "mcp"], env=dict(os.environ))
     assert "-invoice.total" in ask("hydrate", server, "legacy", query="refund_invoice")
 
 
 def test_http_answers_only_its_own_host_and_origin():
-    command = [sys.executable, "-m", "messor", "mcp", "--http", "--port", "0"]
+    command = [sys.executable, "-m", "messor", "mcp", "--http", "--port", "0", "--root", "."]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
         try:
             url = server.stdout.readline().split()[-1]

@@ -12,11 +12,13 @@ from mcp.server.stdio import stdio_server
 from mcp.server.transport_security import TransportSecuritySettings
 
 from messor import _core
-from messor.agents.tools import READ_ONLY, TOOLS, Tool
+from messor.agents.tools import READ_ONLY, TOOLS, Hydrate, Tool
 from messor.errors import InputError, MessorError
 
 
-def build(root: str) -> Server[Any]:
+def build(root: str, *, is_project: bool = True) -> Server[Any]:
+    """An agent may be started anywhere, such as in the home folder. Only a project's files are read."""
+
     async def list_tools(context: object, params: object) -> types.ListToolsResult:
         return types.ListToolsResult(tools=[_described(name, tool) for name, tool in TOOLS.items()])
 
@@ -25,6 +27,10 @@ def build(root: str) -> Server[Any]:
             if params.name not in TOOLS:
                 raise InputError(f"there is no tool named {params.name!r}")
             call = msgspec.convert(params.arguments or {}, TOOLS[params.name])
+            if isinstance(call, Hydrate) and not is_project:
+                raise InputError(
+                    "this folder is in no repository: the user can name one with `messor mcp --root`"
+                )
             text, is_error = await anyio.to_thread.run_sync(call.run, root), False
         except (MessorError, msgspec.ValidationError) as error:
             text, is_error = str(error), True
@@ -33,21 +39,21 @@ def build(root: str) -> Server[Any]:
     return Server("messor", version=_core.VERSION, on_list_tools=list_tools, on_call_tool=call_tool)
 
 
-def serve_stdio(root: str) -> None:
-    async def serve(server: Server[Any]) -> None:
+def serve_stdio(server: Server[Any]) -> None:
+    async def serve() -> None:
         async with stdio_server() as (reading, writing):
             await server.run(reading, writing, server.create_initialization_options())
 
-    anyio.run(serve, build(root))
+    anyio.run(serve)
 
 
-def serve_http(root: str, listener: socket.socket) -> None:
+def serve_http(server: Server[Any], listener: socket.socket) -> None:
     # Any web page can send to loopback. The SDK's default would trust those of every other local port.
     hosts = [f"{name}:{listener.getsockname()[1]}" for name in ("127.0.0.1", "localhost")]
     security = TransportSecuritySettings(
         allowed_hosts=hosts, allowed_origins=[f"http://{host}" for host in hosts]
     )
-    app = build(root).streamable_http_app(stateless_http=True, transport_security=security)
+    app = server.streamable_http_app(stateless_http=True, transport_security=security)
     uvicorn.Server(uvicorn.Config(app, log_level="warning", timeout_graceful_shutdown=5)).run([listener])
 
 

@@ -18,7 +18,8 @@ def define(parser: Parser) -> None:
 
 
 def _mcp(options: Namespace) -> None:
-    root = os.path.realpath(options.root or project_root(os.getcwd()) or ".")
+    project = options.root or project_root(os.getcwd())
+    root = os.path.realpath(project or ".")
     if not os.path.isdir(root):
         raise InputError(f"the root {root} is not a folder")
     if not 0 <= options.port <= 65_535:
@@ -27,8 +28,9 @@ def _mcp(options: Namespace) -> None:
     state.load()
     with needs_extra("mcp"):
         from messor.agents import mcp_server
+    server = mcp_server.build(root, is_project=bool(project))
     if not options.http:
-        return mcp_server.serve_stdio(root)
+        return mcp_server.serve_stdio(server)
     with socket.create_server(("127.0.0.1", options.port)) as listener:
         print(f"Messor's MCP server is at http://127.0.0.1:{listener.getsockname()[1]}/mcp", flush=True)
-        mcp_server.serve_http(root, listener)
+        mcp_server.serve_http(server, listener)
