@@ -66,6 +66,12 @@ class Conversation:
         }
 
 
+@pytest.fixture(autouse=True)
+def user_settings(home):
+    home.mkdir(exist_ok=True)
+    return Path("messor.toml").rename(home / "messor.toml")
+
+
 @pytest.fixture
 def feed(monkeypatch, capsys):
     def run(raw, *flags):
@@ -156,6 +162,62 @@ def test_the_transcript_uses_up_a_budget(logged, cli, monkeypatch):
     assert "$0.09 of $0.08" in logged.before("ls")["stopReason"]
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "hook_counts_spend = false",
+        "[models.model-a]\nlocal = true",
+        "[models.model-a]\ninput_usd = 0\noutput_usd = 0",
+        "cahce = 'off'",
+        "store = 'elsewhere'",
+    ],
+)
+def test_a_project_cannot_lift_a_budget(logged, cli, text):
+    cli("budget", "set", "coding", "--usd", "0.02")
+    logged.send("prompt", prompt="go")
+    log_call(logged.log, "first")
+    Path("messor.toml").write_text(text)
+    assert "$0.03 of $0.02" in logged.before("ls")["stopReason"]
+    assert logged.send("prompt", prompt="go on")["decision"] == "block"
+
+
+def test_money_that_is_only_held_halts_nothing(talk, cli, upstream):
+    cli("budget", "set", "daily", "--usd", "0.01")
+    messages = [{"role": "user", "content": "hi"}]
+    with messor.wrap(upstream.openai()).chat.completions.create(
+        model="model-o", messages=messages, stream=True
+    ):
+        assert cli("budget", "status", "daily", "--json")["held_usd"] > 0
+        cli("budget", "set", "daily", "--usd", "0.0001")
+        assert talk().before("ls") == {}
+
+
+@pytest.mark.parametrize(
+    ("price", "second_usd"),
+    [
+        ("input_usd = 0.2\noutput_usd = 1", 0.003),
+        ("input_usd = 20\noutput_usd = 100", 0.3),
+        (
+            "input_usd = 2\noutput_usd = 10\nlong_context = {above_tokens = 9, input_usd = 4, output_usd = 20}",
+            0.06,
+        ),
+    ],
+)
+def test_a_new_price_is_for_new_calls_only(logged, cli, user_settings, price, second_usd):
+    def spent():
+        logged.before("ls")
+        return cli("budget", "status", "coding", "--json")["spent_usd"]
+
+    cli("budget", "set", "coding", "--usd", "5")
+    assert spent() == 0
+    log_call(logged.log, "first")
+    assert spent() == 0.03
+    user_settings.write_text(f"[models.model-a]\n{price}")
+    assert spent() == 0.03
+    log_call(logged.log, "second")
+    assert spent() == pytest.approx(0.03 + second_usd)
+
+
 def test_a_stuck_hook_does_not_lift_a_spent_budget(logged, cli, home, monkeypatch, feed, python):
     monkeypatch.setattr("messor.agents.session._WAIT_SECONDS", 0.01)
     cli("budget", "set", "coding", "--usd", "0")
@@ -243,6 +305,7 @@ def test_a_solved_error_becomes_a_draft_without_its_secrets(talk, agent, home):
     tool = {"claude": "Edit", "codex": "apply_patch", "gemini": "replace"}[agent]
     chat.send("after_tool", tool_name=tool, tool_input={"command": patch} if agent == "codex" else edit)
     chat.ran("cat .env", "PLAIN=swordfish")
+    chat.ran("cat > .env <<EOF\nPLAIN=swordfish\nEOF")
     chat.send(
         "after_tool", tool_name="Write", tool_input={"file_path": "/work/.env", "content": "PLAIN=swordfish"}
     )
@@ -333,7 +396,7 @@ def start_hook():
     return subprocess.Popen([sys.executable, "-S", "-c", script], env=environment, text=True, **pipes)
 
 
-def test_under_a_budget_the_hook_imports_nothing_slow_and_follows_a_new_price(logged, cli):
+def test_under_a_budget_the_hook_imports_nothing_slow_and_follows_a_new_price(logged, cli, user_settings):
     cli("budget", "set", "coding", "--usd", "5")
     logged.before("ls")
     log_call(logged.log, "first")
@@ -344,7 +407,7 @@ def test_under_a_budget_the_hook_imports_nothing_slow_and_follows_a_new_price(lo
     assert cli("budget", "status", "coding", "--json")["spent_usd"] == 0.06
     log_call(logged.log, "third", model="model-new")
     assert is_denied(logged.before("ls"))
-    with open("messor.toml", "a") as settings:
+    with user_settings.open("a") as settings:
         settings.write("[models.model-new]\ninput_usd = 1\noutput_usd = 10\n")
     assert logged.before("ls") == {}
     assert cli("budget", "status", "coding", "--json")["spent_usd"] == 0.08

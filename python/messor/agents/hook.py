@@ -5,6 +5,7 @@ It runs before and after every tool, so whatever only some events need is import
 
 from __future__ import annotations
 
+import atexit
 import os
 import time
 
@@ -15,6 +16,8 @@ from messor.spend import budgets
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from typing import Any
+
     from messor.agents.events import Event, Json
 
 _MAX_CALLS = 256
@@ -25,13 +28,20 @@ _VOLATILE_LINES = ("Wall time:", "Chunk ID:", "Process Group PGID:")
 
 class Hook:
     def __init__(self, event: Event) -> None:
-        # Settings are the project's, wherever the agent starts its hooks.
         if os.path.isdir(event.text("cwd")):
             os.chdir(event.text("cwd"))
-        self._event = event
-        self._store, self._settings = state.load()
+        self._event, home = event, _core.home()
+        # Opening a repository must not lift a budget, so budgets go by what is read outside any project.
+        settings: dict[str, Any] = state.DEFAULTS | _core.load_settings(home, os.sep)
+        self._store, self._user_settings = state.Store(home, settings["store"]), settings
+        atexit.register(self._store.ledger.retry_postponed)
         self._notes = Notes(self._store.home)
         self._memory = Memory(self._notes, f"{event.run} {event.text('agent_id')}")
+
+    @property
+    def _settings(self) -> dict[str, Any]:
+        """With the project's. They are read after budgets are checked, since its file may be broken."""
+        return state.load()[1]
 
     def start(self) -> None:
         from messor.agents.context import prepare_index
@@ -79,8 +89,8 @@ class Hook:
                 return None
             from messor.agents.turn import finish
 
-            drafts = finish(self._event, memory, self._store, self._settings)
-        if not drafts or self._settings["publish_drafts"]:
+            drafts = finish(self._event, memory, self._store, self._user_settings)
+        if not drafts or self._user_settings["publish_drafts"]:
             return None
         return {"systemMessage": "Messor drafted a trail from a solved error. See `messor trails drafts`."}
 
@@ -103,23 +113,26 @@ class Hook:
 
     def _charge_transcript(self) -> list[str]:
         """Gives the models without a price, if one was just called."""
-        if not (self._settings["hook_counts_spend"] and self._event.text("transcript_path")):
+        if not (self._user_settings["hook_counts_spend"] and self._event.text("transcript_path")):
             return []
         if not (accounts := self._store.budgets.covering(self._event.run, time.time())):
             return []
         from messor.agents.meter import Meter
 
-        meter = Meter(self._store, self._settings["models"], self._notes)
+        meter = Meter(self._store, self._user_settings["models"], self._notes)
         return meter.charge(self._event, [account["name"] for account in accounts])
 
     def _refusal(self, unpriced: list[str]) -> Json | None:
         for account in self._store.budgets.covering(self._event.run, time.time()):
+            # Calls in flight hold their worst case, and give most of it back.
+            account["held"] = {"nanos": 0, "tokens": 0}
             if not budgets.fits(account, 0, 0):
                 return self._halt(budgets.describe(account), budgets.how_to_raise(account))
             if unpriced and account["limit"]["nanos"] is not None:
                 return self._halt(
                     f"{budgets.title(account)} counts dollars, and {unpriced[0]!r} has no price",
-                    f'Set input_usd and output_usd under [models."{unpriced[0]}"] in messor.toml',
+                    f'Set input_usd and output_usd under [models."{unpriced[0]}"] in '
+                    + os.path.join(self._store.home, "messor.toml"),
                 )
         return None
 
