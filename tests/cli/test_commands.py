@@ -64,15 +64,22 @@ def test_checking_a_budget_imports_nothing_heavy(cli, python):
     }
 
 
+def test_an_empty_receipt_says_which_client_to_use(upstream):
+    with messor.run("job") as run:
+        ask(upstream.openai())
+    assert str(run.receipt()) == "job\nNo call was metered: use the client that messor.wrap returns."
+
+
 def test_reports_keep_names_as_text(upstream, cli):
-    names = ["=HYPERLINK(1)", "<script>alert(1)</script>", "\x1b[2Jwiped"]
+    names = ["=HYPERLINK(1)", "<script>alert(1)</script>", "\x1b[2Jwiped\r=1+1"]
     for name in names:
         with messor.run(name) as run:
             ask(messor.wrap(upstream.openai()))
             run.outcome(name == names[0])
     assert [row["run"] for row in csv.DictReader(io.StringIO(cli("report", "--csv")))] == [
         f"'{names[0]}",
-        *names[1:],
+        names[1],
+        r"\x1b[2Jwiped\r=1+1",
     ]
     cli("report", "--html", "report.html")
     page = Path("report.html").read_text()

@@ -105,6 +105,8 @@ class Receipt:
         return lines
 
     def __str__(self) -> str:
+        if not (self.calls or self.refused or self.total.cost or self.total.judged):
+            return f"{printable(self.name)}\nNo call was metered: use the client that messor.wrap returns."
         shown = self.groups[-MAX_TABLE_ROWS:] if self.by == "day" else self.groups[:MAX_TABLE_ROWS]
         rows = [cells(group) for group in shown]
         if len(self.groups) != 1:

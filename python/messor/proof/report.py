@@ -8,7 +8,7 @@ from typing import Unpack
 
 from msgspec import structs
 
-from messor.display import table
+from messor.display import printable, table
 from messor.money import dollars, to_usd
 from messor.proof.page import bar_chart, element, html_table, page
 from messor.proof.receipt import HEADINGS, MAX_TABLE_ROWS, Receipt, cells, figures, has_no_price, label
@@ -19,7 +19,7 @@ from messor.state import Store
 _PAGE_SECTIONS: tuple[ledger.Dimension, ...] = ("day", "model", "run", "tool")
 _MAX_BARS = 14
 _LEGEND = "In each chart, the narrow bar is what was paid and the wide one is the cost without Messor."
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
+_FORMULA_STARTS = ("=", "+", "-", "@")
 
 
 def as_csv(receipt: Receipt) -> str:
@@ -27,8 +27,9 @@ def as_csv(receipt: Receipt) -> str:
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow([receipt.by, *figures(Totals())])
     for group in receipt.groups:
-        # A spreadsheet would run a name such as `=HYPERLINK(...)`.
-        name = f"'{group.name}" if group.name.lstrip(" ").startswith(_FORMULA_STARTS) else group.name
+        # A spreadsheet would run a name such as `=HYPERLINK(...)`, and take a carriage return for a new row.
+        name = printable(group.name)
+        name = f"'{name}" if name.lstrip().startswith(_FORMULA_STARTS) else name
         writer.writerow([name, *figures(group).values()])
     return text.getvalue()
 
