@@ -311,6 +311,25 @@ def test_traces_without_usage_are_estimated(cli, tmp_path):
     assert "estimated from the text" in result["notes"][1]
 
 
+CHAT_USAGE = {
+    "prompt_tokens": 1000,
+    "completion_tokens": 100,
+    "prompt_tokens_details": {"cached_tokens": 400},
+}
+
+
+@pytest.mark.parametrize(
+    "usage", [CHAT_USAGE, [CHAT_USAGE], [{"input_tokens": 1000, "output_tokens": 100, "cached_tokens": 400}]]
+)
+@pytest.mark.parametrize(("label", "calls"), [({}, 3), ({"id": None}, 3), ({"id": "r"}, 1)])
+def test_traces_count_either_usage_and_each_run_without_an_id(cli, tmp_path, usage, label, calls):
+    run = {"model": "model-o", "messages": [{"role": "assistant", "content": "ok"}], "usage": usage, **label}
+    path = tmp_path / "runs.jsonl"
+    path.write_text(f"{json.dumps(run)}\n" * 3)
+    total = cli("audit", path, "--json")["total"]
+    assert (total["calls"], total["cost_usd"]) == (calls, pytest.approx(calls * 0.0015))
+
+
 def test_the_cache_holds_no_text_and_follows_the_log(audit, logs, home):
     path = write(logs / "log.jsonl", *conversation("s", bash("secret-command", "secret-output " * 3000)))
     time.sleep(0.05)

@@ -51,9 +51,10 @@ pub struct Reader {
     pub file_name: String,
     /// The folder above `chats`, which Gemini CLI names after the project.
     pub chats_of: String,
+    /// Where the current record starts.
+    pub offset: u64,
     /// The thread that the current record belongs to.
     thread: usize,
-    offset: u64,
     threads: FxHashMap<u64, usize>,
     calls: FxHashMap<(usize, u64, u64), usize>,
     /// `None` once it has been answered.

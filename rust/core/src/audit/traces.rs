@@ -3,19 +3,22 @@
 use super::digest::{Agent, BYTES_PER_TOKEN, Call, Usage};
 use super::reader::Reader;
 use super::tape::{self, Node};
-use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
+use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 /// Whether the record is a run.
 pub fn read(reader: &mut Reader, run: Node) -> bool {
     if !run.get("messages").children().any(|message| message.get("role").is_string()) {
         return false;
     }
-    let (key, id, model) = (xxh3_64(run.json()), run.get("id"), run.get("model").text());
-    let file = reader.file_name.clone();
+    let (id, model, file) = (run.get("id"), run.get("model").text(), reader.file_name.clone());
+    // Only an id shows that two like lines are one run. Without one, a run is known by its place.
+    let has_id = id.exists() && id.json() != b"null";
+    let place = if has_id { 0 } else { xxh3_64_with_seed(file.as_bytes(), reader.offset) };
+    let key = xxh3_64_with_seed(run.json(), place);
     let thread = reader.enter(Agent::Traces, key);
     thread.project = file;
     thread.conversation = if id.is_string() { id.text().into() } else { format!("{key:016x}") };
-    let (mut reported, mut prompt_bytes) = (run.get("usage").children(), run.get("tools").json().len());
+    let (mut reported, mut prompt_bytes) = (usages(run), run.get("tools").json().len());
     let mut command_id = None;
     for (index, message) in run.get("messages").children().enumerate() {
         let (content, tools) = (message.get("content"), message.get("tool_calls"));
@@ -23,13 +26,10 @@ pub fn read(reader: &mut Reader, run: Node) -> bool {
             + tools.children().map(|tool| tool.get("function").json().len()).sum::<usize>();
         match message.get("role").raw() {
             b"assistant" => {
-                let reported = reported.next().filter(|usage| usage.get("input_tokens").exists());
-                let [input, cached, output] = match reported {
-                    Some(usage) => {
-                        ["input_tokens", "cached_tokens", "output_tokens"].map(|name| usage.get(name).count())
-                    }
-                    None => [prompt_bytes, 0, bytes].map(|bytes| (bytes / BYTES_PER_TOKEN) as i64),
-                };
+                let reported = reported.next().flatten();
+                let [input, cached, output] = reported.unwrap_or_else(|| {
+                    [prompt_bytes, 0, bytes].map(|bytes| (bytes / BYTES_PER_TOKEN) as i64)
+                });
                 let (key, usage) =
                     (xxh3_64_with_seed(&index.to_le_bytes(), key), Usage::within(input, cached, 0, output));
                 let call = reader.call(
@@ -49,6 +49,28 @@ pub fn read(reader: &mut Reader, run: Node) -> bool {
         prompt_bytes += bytes;
     }
     true
+}
+
+/// What was reported for each assistant message. A lone object is a response's, so it is the last one's.
+fn usages(run: Node) -> std::vec::IntoIter<Option<[i64; 3]>> {
+    let usage = run.get("usage");
+    let reported: Vec<_> = if usage.is_object() {
+        let answers =
+            run.get("messages").children().filter(|message| message.get("role").raw() == b"assistant");
+        answers.skip(1).map(|_| None).chain([counts(usage)]).collect()
+    } else {
+        usage.children().map(counts).collect()
+    };
+    reported.into_iter()
+}
+
+/// Input, cached and output tokens, by the names of either of OpenAI's APIs.
+fn counts(usage: Node) -> Option<[i64; 3]> {
+    let input = usage.get("input_tokens").or(usage.get("prompt_tokens"));
+    let details = usage.get("input_tokens_details").or(usage.get("prompt_tokens_details"));
+    let cached = usage.get("cached_tokens").or(details.get("cached_tokens"));
+    let output = usage.get("output_tokens").or(usage.get("completion_tokens"));
+    input.exists().then(|| [input, cached, output].map(Node::count))
 }
 
 /// Some agents have no tools: they run the last fenced block, and its output is the next message.
