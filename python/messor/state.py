@@ -77,10 +77,10 @@ class Store:
 _stores: dict[tuple[str, str | None], Store] = {}
 
 
-def load(home: str | None = None) -> tuple[Store, dict[str, Any]]:
-    """Reads the settings for the current folder, and gives them with their store. A named `home` is never shared."""
+def load(home: str | None = None, folder: str | None = None) -> tuple[Store, dict[str, Any]]:
+    """The settings for a folder, or the current one, and their store. A named `home` is never shared."""
     own_home = _core.home()
-    settings: dict[str, Any] = DEFAULTS | _core.load_settings(own_home, _current_folder())
+    settings: dict[str, Any] = DEFAULTS | _core.load_settings(own_home, folder or _current_folder())
     place = (home, None) if home else (own_home, settings["store"])
     return _stores.get(place) or _stores.setdefault(place, Store(*place)), settings
 

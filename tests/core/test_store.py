@@ -102,4 +102,5 @@ def test_a_broken_ledger_is_kept_and_calls_go_on_unless_a_budget_applies(upstrea
     (home / "budgets-in-force").mkdir()
     with pytest.raises(messor.BudgetExceeded):
         ask(client)
-    assert (len(warnings), len(upstream.received), (home / "ledger.db").read_bytes()) == (1, 2, before)
+    ours = [warning for warning in warnings if warning.category is messor.MessorWarning]
+    assert (len(ours), len(upstream.received), (home / "ledger.db").read_bytes()) == (1, 2, before)

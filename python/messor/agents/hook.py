@@ -5,7 +5,6 @@ It runs before and after every tool, so whatever only some events need is import
 
 from __future__ import annotations
 
-import atexit
 import os
 import time
 
@@ -30,11 +29,9 @@ class Hook:
     def __init__(self, event: Event) -> None:
         if os.path.isdir(event.text("cwd")):
             os.chdir(event.text("cwd"))
-        self._event, home = event, _core.home()
+        self._event = event
         # Opening a repository must not lift a budget, so budgets go by what is read outside any project.
-        settings: dict[str, Any] = state.DEFAULTS | _core.load_settings(home, os.sep)
-        self._store, self._user_settings = state.Store(home, settings["store"]), settings
-        atexit.register(self._store.ledger.retry_postponed)
+        self._store, self._user_settings = state.load(folder=os.sep)
         self._notes = Notes(self._store.home)
         self._memory = Memory(self._notes, f"{event.run} {event.text('agent_id')}")
 
