@@ -1,5 +1,7 @@
 """Short ways to make the calls that many tests make."""
 
+from messor import MessorWarning
+
 HELLO = [{"role": "user", "content": "Name a river"}]
 
 # For scripts: posts through the pipeline without the second that importing an SDK takes.
@@ -59,3 +61,8 @@ def without_markers(value):
         for key, item in (value | as_blocks).items()
         if key not in ("cache_control", "prompt_cache_breakpoint")
     }
+
+
+def ours(caught):
+    """`pytest.warns` also records whatever else is warned of meanwhile, such as a socket that is collected."""
+    return [warning for warning in caught if warning.category is MessorWarning]

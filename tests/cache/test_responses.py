@@ -11,7 +11,7 @@ import httpx2
 import messor
 import openai
 import pytest
-from calling import HELLO, PLAIN_CLIENT, ask, ask_claude, finished, tool
+from calling import HELLO, PLAIN_CLIENT, ask, ask_claude, finished, ours, tool
 from messor import state
 from messor.calls.engine import Engine
 from messor.calls.pipeline import Pipeline
@@ -287,7 +287,7 @@ def test_a_corrupt_cache_is_replaced_with_one_warning(upstream, home):
     client = messor.wrap(upstream.openai())
     with pytest.warns(messor.MessorWarning, match="cache.db") as warnings:
         ask(client, temperature=0), ask(client, temperature=0)
-    assert (len(warnings), len(upstream.received)) == (1, 1)
+    assert (len(ours(warnings)), len(upstream.received)) == (1, 1)
 
 
 def test_twins_do_not_take_turns_when_their_answer_cannot_be_stored(upstream):

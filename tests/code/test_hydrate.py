@@ -5,6 +5,7 @@ from pathlib import Path
 
 import messor
 import pytest
+from calling import ours
 from hypothesis import given
 from hypothesis import strategies as st
 from messor._core import count_tokens
@@ -161,7 +162,7 @@ def test_an_index_that_cannot_be_saved_still_answers(home):
     write({"code": "in the way"}, home)
     with pytest.warns(messor.MessorWarning) as caught:
         assert messor.hydrate("load_cart").files[0] == "shop/cart.py"
-    assert "was not saved" in str(caught[-1].message)
+    assert "was not saved" in str(ours(caught)[-1].message)
 
 
 def test_the_indexes_of_deleted_roots_are_evicted(home):

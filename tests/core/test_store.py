@@ -5,7 +5,7 @@ from contextlib import closing
 
 import messor
 import pytest
-from calling import PLAIN_CLIENT, ask, finished
+from calling import PLAIN_CLIENT, ask, finished, ours
 from messor import state
 
 
@@ -102,5 +102,4 @@ def test_a_broken_ledger_is_kept_and_calls_go_on_unless_a_budget_applies(upstrea
     (home / "budgets-in-force").mkdir()
     with pytest.raises(messor.BudgetExceeded):
         ask(client)
-    ours = [warning for warning in warnings if warning.category is messor.MessorWarning]
-    assert (len(ours), len(upstream.received), (home / "ledger.db").read_bytes()) == (1, 2, before)
+    assert (len(ours(warnings)), len(upstream.received), (home / "ledger.db").read_bytes()) == (1, 2, before)

@@ -10,7 +10,7 @@ import anthropic
 import messor
 import openai
 import pytest
-from calling import HELLO, PLAIN_CLIENT, ask, ask_claude, finished, words
+from calling import HELLO, PLAIN_CLIENT, ask, ask_claude, finished, ours, words
 from messor import state
 from messor.calls.engine import Engine
 from messor.calls.pipeline import Pipeline
@@ -266,7 +266,7 @@ def test_the_warning_comes_once_at_80_percent(upstream):
     with messor.run("job", budget_usd=0.018), pytest.warns(messor.MessorWarning) as warnings:
         for _ in range(10):
             ask(client, max_tokens=100)
-    assert [str(warning.message) for warning in warnings] == [
+    assert [str(warning.message) for warning in ours(warnings)] == [
         "messor: the budget of run 'job' has spent $0.0144 of $0.018"
     ]
 

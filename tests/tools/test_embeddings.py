@@ -8,6 +8,7 @@ from http.server import HTTPServer, SimpleHTTPRequestHandler
 import numpy as np
 import onnx
 import pytest
+from calling import ours
 from messor import InputError, MessorWarning, ToolIndex
 
 TOOLS = [{"name": "forecast"}, {"name": "refund"}]
@@ -69,7 +70,7 @@ def test_a_broken_store_does_not_stop_embeddings(model):
         index = ToolIndex(TOOLS, embeddings=model, home=str(model / "model.onnx" / "state"))
         index.observe("galoshes", "refund")
         assert index.select("wellies", k=1) == ["refund"]
-    assert len(warnings) == 1
+    assert len(ours(warnings)) == 1
 
 
 @pytest.mark.parametrize("file", ["model.onnx", "tokenizer.json"])

@@ -4,6 +4,7 @@ from statistics import mean
 
 import messor
 import pytest
+from calling import ours
 from hypothesis import given
 from hypothesis import strategies as st
 from messor import InputError, MessorWarning, ToolIndex
@@ -133,7 +134,7 @@ def test_a_broken_store_warns_once_and_selection_goes_on(tmp_path):
         for _ in range(3):
             index.observe("umbrella", "get_weather")
         assert index.select("umbrella") == ["get_weather"]
-    assert len(warnings) == 1
+    assert len(ours(warnings)) == 1
 
 
 def test_old_lessons_are_dropped():
