@@ -294,4 +294,5 @@ def test_metrics_agree_with_the_ledger_on_calls_that_end_badly(serve, upstream, 
         ask(gpt(service, x_messor_run="job", x_messor_budget_usd="0"))
     metrics, abandoned = httpx2.get(f"{service.url}/metrics").text, rows()[0]
     assert f'messor_cost_usd_total{{model="model-o"}} {abandoned.cost / 1e9}' in metrics
+    assert 'le="0.1"} 0.0' in metrics and 'le="+Inf"} 1.0' in metrics
     assert ('status="refused"} 1.0' in metrics, abandoned.tool) == (True, "lead/scout")

@@ -9,6 +9,7 @@ from messor.cli.parser import Parser, needs_extra
 from messor.errors import InputError
 
 DEFAULT_PORT = 8787
+_OBJECTS_BETWEEN_COLLECTIONS = 20_000
 
 
 def define(parser: Parser) -> None:
@@ -54,6 +55,8 @@ def _serve(options: Namespace) -> None:
                 signal.signal(number, lambda *_: loop.call_soon_threadsafe(stop.set))
             # What start-up made stays for good, so the collector need not walk it again and again.
             gc.freeze()
+            # Nor need it stop for what the calls in flight hold, nearly all of which they free.
+            gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
             print(f"Messor is at {url}", flush=True)
             await stop.wait()
             log("stopping")

@@ -77,6 +77,8 @@ class Scope(Struct, frozen=True):
         except StoreError:
             # Any limit that is known is enough to have calls refused.
             return structs.replace(self, limits=self._with_limit(stated))
+        if limit in self.limits:
+            return self
         others = tuple(other for other in self.limits if other[0] != account)
         return structs.replace(self, limits=others if limit[1:] == (None, None) else (*others, limit))
 

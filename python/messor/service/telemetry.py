@@ -1,15 +1,19 @@
 """Metrics, logs and spans. None of them holds a prompt or a key."""
 
+import math
 import sys
 import time
+from bisect import bisect_left
 from collections import Counter as Tally
 from collections.abc import Iterator
+from itertools import accumulate
 from typing import Any
 
 from msgspec import json
-from prometheus_client import CollectorRegistry, Histogram, generate_latest
-from prometheus_client.core import CounterMetricFamily
+from prometheus_client import CollectorRegistry, generate_latest
+from prometheus_client.core import CounterMetricFamily, HistogramMetricFamily, Metric
 from prometheus_client.registry import Collector
+from prometheus_client.utils import floatToGoString
 
 from messor.errors import InputError
 from messor.money import to_usd
@@ -17,6 +21,7 @@ from messor.spend.ledger import Row
 
 # Callers choose model names, so the number of series has to be capped.
 _MAX_MODELS = 200
+_BUCKET_SECONDS = (0.1, 0.5, 1, 2, 5, 10, 30, 60, 300, math.inf)
 _COUNTERS = {
     "messor_http_requests": ("Requests answered", ["route", "status"]),
     "messor_calls": ("Model calls", ["model", "status"]),
@@ -31,14 +36,9 @@ class Telemetry(Collector):
         # Plain tallies, read out on a scrape: the client's own counters take a lock on every request.
         self._tallies: dict[str, Any] = {name: Tally() for name in _COUNTERS}
         self.requests: Tally[tuple[str, int]] = self._tallies["messor_http_requests"]
+        self._calls_by_seconds, self._seconds = [0] * len(_BUCKET_SECONDS), 0.0
         self._registry = CollectorRegistry()
         self._registry.register(self)
-        self._latency = Histogram(
-            "messor_call_seconds",
-            "Time that providers took",
-            registry=self._registry,
-            buckets=(0.1, 0.5, 1, 2, 5, 10, 30, 60, 300),
-        )
         self._quiet = quiet
         self._tracer = _tracer() if otel else None
 
@@ -52,7 +52,8 @@ class Telemetry(Collector):
         tallies["messor_cost_usd"][model,] += to_usd(row.cost or 0)
         tallies["messor_baseline_usd"][model,] += to_usd(row.baseline or 0)
         if row.status not in ("cached", "refused"):
-            self._latency.observe(row.latency_us / 1e6)
+            self._calls_by_seconds[bisect_left(_BUCKET_SECONDS, row.latency_us / 1e6)] += 1
+            self._seconds += row.latency_us / 1e6
         if not self._quiet:
             cost = None if row.cost is None else to_usd(row.cost)
             log(
@@ -70,12 +71,16 @@ class Telemetry(Collector):
     def exposition(self) -> bytes:
         return generate_latest(self._registry)
 
-    def collect(self) -> Iterator[CounterMetricFamily]:
+    def collect(self) -> Iterator[Metric]:
         for name, (description, labels) in _COUNTERS.items():
             family = CounterMetricFamily(name, description, labels=labels)
             for values, count in self._tallies[name].items():
                 family.add_metric(list(map(str, values)), count)
             yield family
+        buckets = zip(map(floatToGoString, _BUCKET_SECONDS), accumulate(self._calls_by_seconds), strict=True)
+        yield HistogramMetricFamily(
+            "messor_call_seconds", "Time that providers took", list(buckets), self._seconds
+        )
 
     def _span(self, row: Row) -> None:
         provider = row.api.partition("-")[0]

@@ -104,16 +104,15 @@ pub fn harden_sqlite_locks() {
     }
 
     type Fcntl = unsafe extern "C" fn(c_int, c_int, *mut c_void) -> c_int;
-    static ONCE: std::sync::Once = std::sync::Once::new();
-    // SAFETY: this runs before any connection opens. SQLite casts the pointer back to `fcntl`'s
+    // SAFETY: this runs once, before any connection opens. SQLite casts the pointer back to `fcntl`'s
     // type, whose variadic argument travels like a fixed one in every Linux ABI.
-    ONCE.call_once(|| unsafe {
+    unsafe {
         let vfs = rusqlite::ffi::sqlite3_vfs_find(std::ptr::null());
         if let Some(set_system_call) = (*vfs).xSetSystemCall {
             let replacement = std::mem::transmute::<Fcntl, unsafe extern "C" fn()>(fcntl);
             set_system_call(vfs, c"fcntl".as_ptr(), Some(replacement));
         }
-    });
+    }
 }
 
 /// Windows locks belong to a handle already; macOS keeps SQLite's POSIX locks.

@@ -3,12 +3,12 @@
 use super::fork::{self, ProcessBound};
 use crate::{Error, Result, lock, platform};
 use rusqlite::hooks::Wal;
-use rusqlite::{Connection, OpenFlags};
+use rusqlite::{Connection, OpenFlags, ffi};
 use std::cell::Cell;
 use std::fs::File;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, Once};
 use std::time::Duration;
 
 /// How many pages the log gathers before they are copied to the main file.
@@ -123,7 +123,12 @@ impl Database {
     }
 
     fn open(&self) -> Result<Handle> {
-        platform::harden_sqlite_locks();
+        static SET_UP: Once = Once::new();
+        SET_UP.call_once(|| {
+            // Counting allocations takes a lock around each. SAFETY: no connection has been opened yet.
+            unsafe { ffi::sqlite3_config(ffi::SQLITE_CONFIG_MEMSTATUS, 0) };
+            platform::harden_sqlite_locks();
+        });
         let queue = platform::open_private(&self.sibling("-queue"))?;
         let mut connection = in_turn(&queue, || {
             if !self.path.exists() {
