@@ -123,10 +123,13 @@ def _cache_fields(engine: Engine, call: Call, card: Card, plan: CachePlan) -> Fi
 
 def _models_own_limit(reply: Reply, ours: int) -> int | None:
     """The highest output limit that the model takes, if it refused the one that a budget set."""
-    if reply.status == 400 and _NAMES_CONTEXT.search(reply.body or b""):
+    if reply.status != 400:
+        return None
+    complaint = reply.body or b""
+    if _NAMES_CONTEXT.search(complaint):
         # What the prompt leaves of the window is less than the budget affords.
         return 0
-    if reply.status != 400 or not _NAMES_OUTPUT_LIMIT.search(reply.body or b""):
+    if not _NAMES_OUTPUT_LIMIT.search(complaint):
         return None
-    numbers = map(int, re.findall(rb"\b\d{4,9}\b", reply.body or b""))
+    numbers = map(int, re.findall(rb"\b\d{4,9}\b", complaint))
     return max((number for number in numbers if _LEAST_MODEL_LIMIT <= number < ours), default=None)

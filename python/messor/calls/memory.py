@@ -6,6 +6,7 @@ from msgspec import DecodeError, msgpack
 
 from messor import _core
 from messor.calls.call import Call
+from messor.calls.meter import Metered
 from messor.errors import StoreError
 from messor.state import Store
 
@@ -28,10 +29,14 @@ class Memory:
         """This turn's key, then those of the turns before it. Credentials are left out, as they may be renewed."""
         turns = call.request.turn_keys(self._key(call, ""), _TURNS_SEARCHED)
         earlier = call.options.previous_id
-        return [*turns[:1], self.response_key(call, earlier)] if earlier else turns
+        return [*turns[:1], self._response_key(call, earlier)] if earlier else turns
 
-    def response_key(self, call: Call, response_id: str) -> bytes:
+    def keep_for_response(self, call: Call, choice: object, metered: Metered) -> None:
         """For a turn that the provider keeps, which the next one names and does not repeat."""
+        if metered.id:
+            self.keep([self._response_key(call, metered.id)], choice, call.at)
+
+    def _response_key(self, call: Call, response_id: str) -> bytes:
         return self._key(call, f" response {response_id}")
 
     def task_key(self, call: Call) -> bytes:

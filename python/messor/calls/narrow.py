@@ -12,7 +12,7 @@ from messor.calls.apis.content import content_of
 from messor.calls.call import Call, Priced
 from messor.calls.engine import Card, Engine
 from messor.calls.memory import Memory
-from messor.calls.meter import BYTES_PER_TOKEN, Metered
+from messor.calls.meter import BYTES_PER_TOKEN
 from messor.calls.steps import Answer, Steps
 from messor.errors import InputError
 from messor.runs.scope import checked_count
@@ -89,12 +89,8 @@ class Narrow:
             is_enough = found.difference(selection.kept) and attempt + 1 < _MAX_REQUESTS_FOR_MORE
             selection.kept = sorted(found.union(selection.kept)) if is_enough else None
             call = structs.replace(call, notes=["sent again, as the model asked for more tools"])
-        answer.when_metered(partial(self._keep_for_next_turn, call, selection))
+        answer.when_metered(partial(self._memory.keep_for_response, call, selection))
         return answer
-
-    def _keep_for_next_turn(self, call: Call, selection: _Selection, metered: Metered) -> None:
-        if metered.id:
-            self._memory.keep([self._memory.response_key(call, metered.id)], selection, call.at)
 
     def _registry(self, call: Call) -> Registry | None:
         """None if there is nothing to narrow. A list that cannot be read is the provider's to refuse."""

@@ -84,29 +84,16 @@ class Pipeline:
         api, origin = endpoint
         # Callers behind one provider key are told apart by their Messor keys.
         caller, now = _core.caller_scope(f"{scope.key} {url}", headers), self.engine.clock()
+        call = Call(api, url, origin, headers, body, _EMPTY, Options(""), scope, caller, worker, now, [])
+        call.patience = patience
         try:
             request = _core.Request(body)
             options = api.options(request, url)
         except (InputError, DecodeError, UnicodeDecodeError) as error:
             if not self._passes_unread:
                 raise InputError(f"the request cannot be read: {error}") from None
-            call = Call(api, url, origin, headers, body, _EMPTY, Options(""), scope, caller, worker, now, [])
             return (yield from self._pass_unread(call, str(error)))
-        call = Call(
-            api,
-            url,
-            origin,
-            headers,
-            body,
-            request,
-            options,
-            scope,
-            caller,
-            worker,
-            now,
-            [],
-            patience=patience,
-        )
+        call.request, call.options = request, options
         if scope.models is not None and options.model not in scope.models:
             raise ModelNotAllowed(f"this key may use {', '.join(scope.models)}, not {options.model!r}")
         loops.guard(self.engine, call)

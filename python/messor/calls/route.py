@@ -131,7 +131,7 @@ class Route:
         if metered.row.status != "ok":
             return
         call = trip.call
-        self._memory.keep([self._memory.response_key(call, metered.id)] if metered.id else [], model, call.at)
+        self._memory.keep_for_response(call, model, metered)
         if not call.request.has_reasoning():
             self._memory.keep([self._memory.task_key(call)], model, call.at)
         self._memory.keep(trip.turns, model, call.at)

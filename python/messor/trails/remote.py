@@ -1,7 +1,7 @@
 """Trails on a server that speaks the trail protocol. All that is sent has been redacted here."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 from urllib.parse import quote
 
@@ -43,7 +43,7 @@ class RemoteTrails:
         body = {"query": found["text"][:_MAX_QUERY_CHARS], **options}
         answer = self._ask("POST", "/search", answers.Search, body)
         results = answer["results"] if answer else []
-        return json.encode([_with_own_risk(result) for result in results if _is_fit(result, found["text"])])
+        return json.encode(list(_fit_results(results, found["text"])))
 
     def get(self, trail_id: str) -> bytes | None:
         status = self._ask("GET", _path(trail_id), answers.Status)
@@ -100,16 +100,23 @@ def _path(trail_id: str) -> str:
     return f"/trails/{quote(trail_id, safe='')}"
 
 
-def _is_fit(result: dict[str, Any], error: str) -> bool:
+def _fit_results(results: list[dict[str, Any]], error: str) -> Iterator[dict[str, Any]]:
     """A server may screen less and match more loosely, and what it finds can go straight to a model."""
-    trail = _core.PreparedTrail(json.encode(result["trail"]))
-    notes = (caveat["note"] for caveat in result.get("caveats", ()))
-    return trail.answers(error) and not trail.rejections and not any(map(_core.instructs_a_model, notes))
+    for result in results:
+        trail = _prepared(result)
+        notes = (caveat["note"] for caveat in result.get("caveats", ()))
+        if trail.answers(error) and not trail.rejections and not any(map(_core.instructs_a_model, notes)):
+            yield result | _own_risk(trail)
 
 
 def _with_own_risk(result: dict[str, Any]) -> dict[str, Any]:
+    return result | _own_risk(_prepared(result)) if result.get("trail") else result
+
+
+def _own_risk(trail: _core.PreparedTrail) -> dict[str, Any]:
     """A server's word that a command is safe is not taken."""
-    if not result.get("trail"):
-        return result
-    trail = _core.PreparedTrail(json.encode(result["trail"]))
-    return result | {"risk": _core.assess_commands(trail.commands())}
+    return {"risk": _core.assess_commands(trail.commands())}
+
+
+def _prepared(result: dict[str, Any]) -> _core.PreparedTrail:
+    return _core.PreparedTrail(json.encode(result["trail"]))
