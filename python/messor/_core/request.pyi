@@ -2,6 +2,8 @@ from collections.abc import Sequence
 
 def caller_scope(url: str, headers: Sequence[tuple[bytes, bytes]]) -> bytes: ...
 def count_tokens(text: str) -> int: ...
+def estimate_tokens(text: str) -> int:
+    """Needs no vocabulary, and errs high."""
 
 class Request:
     """A scanned request body. Raises `InputError` unless it is one JSON object."""

@@ -31,7 +31,7 @@ mod _core {
     #[pymodule_export]
     use crate::prompt_cache::{CachePlan, CacheRules, PromptCache};
     #[pymodule_export]
-    use crate::request::{Request, caller_scope, count_tokens};
+    use crate::request::{Request, caller_scope, count_tokens, estimate_tokens};
     #[pymodule_export]
     use crate::routing::{Choice, Features, Router};
     #[pymodule_export]

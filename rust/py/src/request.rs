@@ -20,6 +20,11 @@ pub fn count_tokens(py: Python, text: &str) -> PyResult<usize> {
     detached(py, || Ok(tokens::count(text)))
 }
 
+#[pyfunction]
+pub fn estimate_tokens(text: &str) -> usize {
+    tokens::estimate(text)
+}
+
 #[pyclass(frozen)]
 pub struct Request(pub Arc<request::Request>);
 
