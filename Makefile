@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 # Tests and benchmarks start many processes, each of which would compile every import afresh.
 unexport PYTHONDONTWRITEBYTECODE
-SOURCES := $(shell find rust/core rust/py -type f) Cargo.toml Cargo.lock pyproject.toml
+SOURCES := $(shell find rust/core rust/http rust/py -type f) Cargo.toml Cargo.lock pyproject.toml
 
 .PHONY: demo test lint format fuzz bench bench-history bench-compare bench-publish load dist docs
 

@@ -39,7 +39,7 @@ def measure(options: argparse.Namespace, folder: Path) -> list[Result]:
 
 
 def save(options: argparse.Namespace, load: float, results: list[Result]) -> None:
-    packages = ("messor", "granian", "aiohttp", "uvloop", "locust")
+    packages = ("messor", "locust")
     record = {
         "machine": f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores, load {load:.1f}",
         "python": platform.python_version(),

@@ -10,10 +10,12 @@ import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import httpx2
 import psutil
+import uvloop
+from messor._core import HttpServer, Wire
 
 from asv_bench.benchmarks import _loopback
 
@@ -117,18 +119,14 @@ async def _provide(port: int) -> None:
     await (await asyncio.start_server(serve, "127.0.0.1", port, backlog=4096)).serve_forever()
 
 
-async def _answer_nothing(port: int) -> None:
-    from granian.server.embed.asyncio import Server
-
-    async def app(scope: Any, protocol: Any) -> None:
-        if scope.method == "POST":
-            await protocol.read()
-        protocol.write_bytes(200, [("content-type", "application/json")], b"{}")
-
-    await Server(app, port=port, websockets=False, log_enabled=False).serve()
+async def _answer_nothing(wire: Wire) -> None:
+    if wire.head()[0] == "POST":
+        await wire.read(1 << 20, 120)
+    wire.respond(200, [("content-type", "application/json")], b"{}")
 
 
 if __name__ == "__main__":
-    import uvloop
-
-    uvloop.run({"provider": _provide, "empty": _answer_nothing}[sys.argv[1]](int(sys.argv[2])))
+    if sys.argv[1] == "empty":
+        HttpServer("127.0.0.1", int(sys.argv[2])).run(_answer_nothing, 0)
+    else:
+        uvloop.run(_provide(int(sys.argv[2])))

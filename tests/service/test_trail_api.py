@@ -118,7 +118,10 @@ def test_the_library_uses_a_server(serve, tmp_path):
 def test_callers_beyond_loopback_are_limited():
     api = Callers(state.load()[1], requires_keys=True)
     near, far = (
-        SimpleNamespace(address=address, key=None, extra_headers=[]) for address in ("127.0.0.1", "192.0.2.7")
+        SimpleNamespace(
+            wire=SimpleNamespace(peer=lambda address=address: address), key=None, extra_headers=[]
+        )
+        for address in ("127.0.0.1", "192.0.2.7")
     )
     for _ in range(120):
         api.charge(near), api.charge(far)

@@ -7,6 +7,7 @@ from messor._core.audit import *
 from messor._core.code import *
 from messor._core.events import *
 from messor._core.hooks import *
+from messor._core.http import *
 from messor._core.plans import *
 from messor._core.prompt_cache import *
 from messor._core.request import *

@@ -1,7 +1,8 @@
 """What the pipeline and its drivers say to each other.
 
 The pipeline is a generator. It yields a `Send`, a `Wait`, a `Compute` or an early `Answer`, is sent
-the result if there is one, and returns the `Answer`.
+the result if there is one, and returns the `Answer`. An early `Answer` is whole and in the ledger, so
+a driver may hand it over while the pipeline still has to store it.
 A driver that is cancelled closes the generator, which settles what it holds.
 """
 
@@ -11,7 +12,6 @@ import time
 from collections.abc import Awaitable, Callable, Generator, Sequence
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
-import anyio
 from msgspec import Struct
 
 if TYPE_CHECKING:
@@ -71,7 +71,8 @@ class Answer(Struct):
             action(self.metered)
 
 
-Steps: TypeAlias = Generator[Send | Wait | Compute | Answer, Any, T]
+Step: TypeAlias = Send | Wait | Compute | Answer
+Steps: TypeAlias = Generator[Step, Any, T]
 
 
 def drive_blocking(steps: Steps[Answer], send: Callable[[Send], Reply]) -> Answer:
@@ -93,25 +94,11 @@ def drive_blocking(steps: Steps[Answer], send: Callable[[Send], Reply]) -> Answe
         steps.close()
 
 
-async def drive(
-    steps: Steps[Answer],
-    send: Callable[[Send], Awaitable[Reply]],
-    hand_over: Callable[[Answer], None] | None = None,
-) -> Answer:
-    """`hand_over` may get a whole answer that is in the ledger, while the pipeline still has to store it."""
+async def drive(steps: Steps[Answer], perform: Callable[[Step], Awaitable[object]]) -> Answer:
     try:
         step = next(steps)
         while True:
-            result: object = None
-            if isinstance(step, Send):
-                result = await send(step)
-            elif isinstance(step, Wait):
-                await anyio.sleep(step.seconds)
-            elif isinstance(step, Compute):
-                result = await anyio.to_thread.run_sync(step.work)
-            elif hand_over:
-                hand_over(step)
-            step = steps.send(result)
+            step = steps.send(await perform(step))
     except StopIteration as stop:
         answer: Answer = stop.value
         return answer

@@ -63,6 +63,9 @@ class Tap:
         self.unread_since = time.monotonic()
         """When the caller was last handed something. Infinite while it waits for more."""
         _open.add(self)
+
+    def bequeath(self) -> None:
+        """Makes the stream known to the tasks that the current one goes on to start."""
         _inherited.set(tuple(map(ref, (*_inherited_taps(), self))))
 
     def feed(self, chunk: bytes) -> Iterator[bytes]:

@@ -38,14 +38,14 @@ def _exec(options: Namespace) -> int:
         parse_tokens(options.budget_tokens, "--budget-tokens"),
     )
     with needs_extra("serve"):
-        from messor.service import child, server
+        from messor.service import child
     store = state.load()[0]
     scope = OUTERMOST.with_run(name, None, None).with_shared_budget(
         store.budgets.restate, None if nanos is None else to_usd(nanos), tokens
     )
     start = ledger.position(store)
     try:
-        status = server.run(child.run_behind_gateway(command, scope))
+        status = child.run_behind_gateway(command, scope)
     except child.CannotStart as error:
         complain(error)
         return _EXIT_NOT_FOUND if isinstance(error.__cause__, FileNotFoundError) else _EXIT_NOT_EXECUTABLE

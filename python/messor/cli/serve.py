@@ -1,7 +1,7 @@
-import asyncio
 import gc
 import os
 import signal
+import time
 from argparse import Namespace
 
 from messor import state
@@ -10,6 +10,7 @@ from messor.errors import InputError
 
 DEFAULT_PORT = 8787
 _OBJECTS_BETWEEN_COLLECTIONS = 20_000
+_SIGNAL_POLL_SECONDS = 0.1
 
 
 def define(parser: Parser) -> None:
@@ -43,22 +44,17 @@ def _serve(options: Namespace) -> None:
         raise InputError(
             f"serving on {options.host} needs keys, and there are none: run `messor keys add NAME`"
         )
-
-    async def until_stopped() -> None:
-        stop, loop = asyncio.Event(), asyncio.get_running_loop()
-        async with server.serving(
-            App(requires_keys=requires_keys, quiet=options.quiet, otel=options.otel),
-            options.host,
-            options.port,
-        ) as url:
-            for number in (signal.SIGINT, signal.SIGTERM):
-                signal.signal(number, lambda *_: loop.call_soon_threadsafe(stop.set))
-            # What start-up made stays for good, so the collector need not walk it again and again.
-            gc.freeze()
-            # Nor need it stop for what the calls in flight hold, nearly all of which they free.
-            gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
-            print(f"Messor is at {url}", flush=True)
-            await stop.wait()
-            log("stopping")
-
-    server.run(until_stopped())
+    app = App(requires_keys=requires_keys, quiet=options.quiet, otel=options.otel)
+    # What start-up made stays for good, so the collector need not walk it again and again.
+    gc.freeze()
+    # Nor need it stop for what the calls in flight hold, nearly all of which they free.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    with server.serving(app, options.host, options.port) as url:
+        stops: list[int] = []
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, lambda number, _: stops.append(number))
+        print(f"Messor is at {url}", flush=True)
+        # A signal may be given to another thread, and then wakes nothing here.
+        while not stops:
+            time.sleep(_SIGNAL_POLL_SECONDS)
+        log("stopping")

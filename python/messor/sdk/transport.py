@@ -4,6 +4,7 @@ import asyncio
 import math
 import threading
 from collections.abc import AsyncIterator, Callable, Iterator
+from functools import partial
 from typing import Any
 
 import anyio
@@ -11,7 +12,7 @@ import httpx2
 
 from messor.calls.apis import recognise
 from messor.calls.pipeline import Pipeline
-from messor.calls.steps import Answer, Reply, Send, drive, drive_blocking
+from messor.calls.steps import Answer, Compute, Reply, Send, Step, Wait, drive, drive_blocking
 from messor.calls.stream import Tap
 from messor.errors import MessorError
 from messor.runs.scope import CURRENT
@@ -90,10 +91,17 @@ class AsyncTransport(_Driver, httpx2.AsyncBaseTransport):
             endpoint, url, own.headers, own.body, CURRENT.get(), _current_task, _patience(request)
         )
         try:
-            answer = await drive(steps, lambda step: self._send(_outgoing(request, own, step)))
+            answer = await drive(steps, partial(self._perform, request, own))
         except MessorError as error:
             raise self._translate(error) from None
         return _response(answer)
+
+    async def _perform(self, request: httpx2.Request, own: Send, step: Step) -> object:
+        if isinstance(step, Send):
+            return await self._send(_outgoing(request, own, step))
+        if isinstance(step, Wait):
+            await anyio.sleep(step.seconds)
+        return await anyio.to_thread.run_sync(step.work) if isinstance(step, Compute) else None
 
     async def _send(self, request: httpx2.Request) -> Reply:
         try:
@@ -115,6 +123,7 @@ class AsyncTransport(_Driver, httpx2.AsyncBaseTransport):
 class _Stream(httpx2.SyncByteStream, httpx2.AsyncByteStream):
     def __init__(self, response: httpx2.Response, tap: Tap) -> None:
         self._response, self._tap = response, tap
+        tap.bequeath()
 
     def __iter__(self) -> Iterator[bytes]:
         try:

@@ -26,7 +26,7 @@ def _names_loopback(authority: str) -> bool:
 
 def admit(exchange: Exchange, store: Store, access: str, requires_keys: bool) -> None:
     headers = exchange.headers
-    host = headers.get("host") or exchange.scope.authority or ""
+    host = headers.get("host", "")
     # A page can reach loopback under a name of its own by rebinding it, and would then count as our origin.
     if not requires_keys and not _names_loopback(host):
         raise Problem(403, "forbidden", "without keys, the service answers only to localhost")
@@ -56,5 +56,5 @@ def presented_key(exchange: Exchange) -> str | None:
     for name in CREDENTIAL_HEADERS:
         if name in headers and keys.PREFIX in (value := headers[name]):
             return value[value.index(keys.PREFIX) :]
-    in_query = exchange.query.get("key", "") if keys.PREFIX in exchange.scope.query_string else ""
+    in_query = exchange.query.get("key", "") if keys.PREFIX in exchange.query_string else ""
     return in_query if in_query.startswith(keys.PREFIX) else None

@@ -1,11 +1,9 @@
 """Sends each request to its handler, and each failure back in the shape that its caller reads."""
 
 import re
-from typing import Any
-
-from granian.rsgi.types import RSGIProtocolClosed, RSGIReadError
 
 from messor import state
+from messor._core import Wire
 from messor.calls.engine import Engine
 from messor.errors import BudgetExceeded, InputError, ModelNotAllowed, StoreError
 from messor.runs.scope import Scope
@@ -28,7 +26,6 @@ _PROBLEMS: dict[type[Exception], tuple[int, str]] = {
     ModelNotAllowed: (403, "forbidden"),
     InputError: (400, "invalid_request"),
     StoreError: (503, "unavailable"),
-    TimeoutError: (408, "invalid_request"),
 }
 
 
@@ -49,9 +46,7 @@ class App:
         runs, trails = Runs(self._store, scope or Scope()), TrailApi(self._store, settings, requires_keys)
         engine = Engine(self._store, settings)
         engine.on_row = self._telemetry.note_call
-        self.gateway = Gateway(engine, runs)
-        self.in_flight = 0
-        self.is_stopping = False
+        self._gateway = Gateway(engine, runs)
         self._routes = [
             *trails.routes,
             *DraftApi(trails).routes,
@@ -69,29 +64,24 @@ class App:
         )
         self._match = re.compile("|".join(groups)).fullmatch
 
-    async def __rsgi__(self, scope: Any, protocol: Any) -> None:
-        exchange, provider, name = Exchange(scope, protocol), "", "other"
-        self.in_flight += 1
+    async def handle(self, wire: Wire) -> None:
+        exchange, provider, name = Exchange(wire), "", "other"
         try:
-            if match := self._match(f"{scope.method} {scope.path}"):
+            if match := self._match(f"{exchange.method} {exchange.path}"):
                 group = match.lastindex or 0
                 route = self._routes[group - 1]
                 name = route.path
                 admit(exchange, self._store, route.access, self._requires_keys)
                 await route.handler(exchange, match[group])
-            elif _PROVIDER_PATH.match(scope.path):
+            elif _PROVIDER_PATH.match(exchange.path):
                 name = provider = provider_of(exchange)
                 admit(exchange, self._store, "key", self._requires_keys)
-                await self.gateway.serve(exchange, provider)
+                await self._gateway.serve(exchange, provider)
             else:
                 raise Problem(404, "not_found", "there is no such endpoint")
-        except (RSGIProtocolClosed, RSGIReadError):
-            # The caller has left.
-            pass
         except Exception as error:
             _send_problem(exchange, provider, _as_problem(error, name))
         finally:
-            self.in_flight -= 1
             self._telemetry.requests[name, exchange.status] += 1
 
     async def _health(self, exchange: Exchange, _: str) -> None:
@@ -99,9 +89,7 @@ class App:
         exchange.send_json({"status": "ok"})
 
     async def _readiness(self, exchange: Exchange, _: str) -> None:
-        """Whether the store can be read, and the service is not stopping."""
-        if self.is_stopping:
-            raise Problem(503, "unavailable", "the service is stopping")
+        """Whether the store can be read."""
         self._store.budgets.standing()
         exchange.send_json({"status": "ready"})
 
@@ -126,7 +114,7 @@ def _as_problem(error: Exception, route: str) -> Problem:
         # Only our own messages are known to hold no part of a request. They do name paths on this machine.
         log("error", route=route, kind=type(error).__name__, message=str(error) if status == 503 else None)
         return Problem(status, code, "the store is unavailable" if status == 503 else "an internal fault")
-    return Problem(status, code, str(error) or "the body did not arrive in time")
+    return Problem(status, code, str(error))
 
 
 def _send_problem(exchange: Exchange, provider: str, problem: Problem) -> None:

@@ -1,6 +1,5 @@
 """Runs a program behind a gateway that lasts as long as it does."""
 
-import asyncio
 import os
 import signal
 import subprocess
@@ -21,17 +20,16 @@ class CannotStart(Exception):
     """Its cause is the `OSError` that starting the program gave."""
 
 
-async def run_behind_gateway(command: Sequence[str], scope: Scope) -> int:
+def run_behind_gateway(command: Sequence[str], scope: Scope) -> int:
     """Gives the exit status as a shell would: 128 and the signal's number if one ended the program."""
     os.environ.update(base_urls.chosen_by_user())
     settings = state.load()[1]
     upstreams = {name: Upstream(name, settings).base for name in base_urls.VARIABLES}
-    async with serving(App(quiet=True, scope=scope), "127.0.0.1", 0) as url:
+    with serving(App(quiet=True, scope=scope), "127.0.0.1", 0) as url:
         variables = base_urls.through_gateway(url, upstreams) | scope.variables() | _past_proxies()
         children: list[subprocess.Popen[bytes]] = []
-        loop = asyncio.get_running_loop()
 
-        def pass_on(number: int) -> None:
+        def pass_on(number: int, _frame: object) -> None:
             # A terminal signals its whole foreground group, and a second Ctrl-C often means "stop at once".
             if children and not (signal.Signals(number).name in _FROM_KEYBOARD and _has_the_terminal()):
                 children[0].send_signal(number)
@@ -39,12 +37,12 @@ async def run_behind_gateway(command: Sequence[str], scope: Scope) -> int:
         for number in filter(None, (getattr(signal, name, None) for name in _PASSED_ON)):
             # One that is ignored, as under nohup, stays so for the program too.
             if signal.getsignal(number) != signal.SIG_IGN:
-                signal.signal(number, lambda number, _: loop.call_soon_threadsafe(pass_on, number))
+                signal.signal(number, pass_on)
         try:
             children.append(subprocess.Popen(command, env=os.environ | variables))
         except OSError as error:
             raise CannotStart(f"cannot run {command[0]}: {error.strerror}") from error
-        status = await asyncio.to_thread(children[0].wait)
+        status = children[0].wait()
     return status if status >= 0 else 128 - status
 
 

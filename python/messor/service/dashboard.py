@@ -1,6 +1,6 @@
 """The dashboard and the approval page, and the figures that the dashboard shows."""
 
-import asyncio
+import threading
 import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -53,7 +53,7 @@ class Dashboard:
         self._reader = Store(store.home, settings["store"])
         self._sums: Recent[tuple[str | None, int | None], _Sums] = Recent(64)
         self._routers: dict[str, tuple[bytes | None, Router]] = {}
-        self._turn = asyncio.Lock()
+        self._turn = threading.Lock()
         self._assets = {
             file.name: file.read_bytes()
             for file in (files(__package__) / "assets").iterdir()
@@ -118,10 +118,12 @@ class Dashboard:
         await self._send(exchange, lambda: _benchmarks(self._store.home))
 
     async def _send(self, exchange: Exchange, read: Callable[[], object]) -> None:
-        # One at a time, so that many open pages share one pass.
-        async with self._turn:
-            value = await asyncio.to_thread(read)
-        exchange.send_json(value, headers=[("cache-control", "no-store")])
+        def read_in_turn() -> object:
+            # One at a time, so that many open pages share one pass.
+            with self._turn:
+                return read()
+
+        exchange.send_json(await _core.in_thread(read_in_turn), headers=[("cache-control", "no-store")])
 
     def _summed(self, question: tuple[str | None, int | None], read: Callable[[], object]) -> bytes:
         position = (ledger.position(self._reader), self._reader.ledger.position("outcomes"))

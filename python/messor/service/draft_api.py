@@ -52,8 +52,8 @@ class DraftApi:
         self._save(
             draft_id, _Draft(trail.json(), publication, time.time() + _LIFETIME_SECONDS, trail.redactions)
         )
-        scheme = "https" if exchange.headers.get("x-forwarded-proto") == "https" else exchange.scope.scheme
-        url = f"{scheme}://{exchange.headers.get('host') or exchange.scope.authority}/approve#{draft_id}"
+        scheme = "https" if exchange.headers.get("x-forwarded-proto") == "https" else "http"
+        url = f"{scheme}://{exchange.headers.get('host')}/approve#{draft_id}"
         answer = {
             "draft_id": draft_id,
             "approve_url": url,

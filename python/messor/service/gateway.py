@@ -1,25 +1,23 @@
 """Moves bytes between a caller, the pipeline and a provider."""
 
-import asyncio
 import re
+from collections.abc import Awaitable
 from functools import partial
 
-import aiohttp
-
+from messor._core import HttpClient, HttpReply, NotSent, in_thread, next_turn, sleep
 from messor.calls.apis import recognise
 from messor.calls.engine import Engine
 from messor.calls.pipeline import Pipeline
-from messor.calls.steps import Answer, drive
+from messor.calls.steps import Answer, Compute, Reply, Send, Step, Wait, drive
 from messor.calls.stream import Tap
 from messor.errors import InputError
-from messor.service.client import FAILURES, Client
 from messor.service.headers import decision, forwarded, receipt, returned
 from messor.service.http import Exchange, Headers, Problem
 from messor.service.runs import Runs
 from messor.service.upstreams import Upstream
 
 MAX_BODY_BYTES = 128 << 20
-_WATCH_AFTER_SECONDS = 0.05
+MAX_ANSWER_BYTES = 256 << 20
 _HIT, _MISS = ("x-messor-cache", "hit"), ("x-messor-cache", "miss")
 _FREE_ENDPOINTS = re.compile(
     r"GET (?:/v1\w*)?/models(?:/[^/:]+)?|POST .*(?:/count_tokens|/input_tokens|:countTokens)"
@@ -39,18 +37,14 @@ class Gateway:
             name: Upstream(name, engine.settings) for name in ("openai", "anthropic", "gemini")
         }
         self._pipelines: dict[str | None, Pipeline] = {}
-        self.client = Client()
+        self._client = HttpClient()
 
     async def serve(self, exchange: Exchange, provider: str) -> None:
-        method, upstream = exchange.scope.method, self._upstreams[provider]
+        method, upstream = exchange.method, self._upstreams[provider]
         headers, query, on_our_key = forwarded(exchange, upstream)
-        url = upstream.url(exchange.scope.path, query)
+        url = upstream.url(exchange.path, query)
         endpoint = recognise(url) if method == "POST" else None
-        if (
-            endpoint is None
-            and on_our_key
-            and not _FREE_ENDPOINTS.fullmatch(f"{method} {exchange.scope.path}")
-        ):
+        if endpoint is None and on_our_key and not _FREE_ENDPOINTS.fullmatch(f"{method} {exchange.path}"):
             raise Problem(
                 403, "forbidden", "this endpoint cannot be metered, so a Messor key does not open it"
             )
@@ -58,17 +52,37 @@ class Gateway:
             raise Problem(415, "invalid_request", "compressed request bodies are not taken")
         body = await exchange.body(MAX_BODY_BYTES)
         pipeline, scope = self._pipeline(exchange), self._runs.scope_of(exchange)
-        with _Watch(exchange):
-            if endpoint is None:
-                pipeline.admit_unmetered(method, url, scope)
-                return await self._pass_through(exchange, method, url, headers, body)
-            steps = pipeline.handle(endpoint, url, headers, body, scope, object)
-            answer = await drive(steps, self.client.send, partial(_send_whole, exchange))
-            if answer.tap:
-                response, notes = answer.reply.response, decision(answer.tap.notes)
-                await _stream(exchange, response, [*returned(response), _MISS, *notes], answer.tap)
-            elif not exchange.status:
-                _send_whole(exchange, answer)
+        if endpoint is None:
+            pipeline.admit_unmetered(method, url, scope)
+            return await self._pass_through(exchange, method, url, headers, body)
+        steps = pipeline.handle(endpoint, url, headers, body, scope, object)
+        answer = await drive(steps, partial(self._perform, exchange))
+        if answer.tap:
+            response, notes = answer.reply.response, decision(answer.tap.notes)
+            await _stream(exchange, response, [*returned(response), _MISS, *notes], answer.tap)
+        elif not exchange.status:
+            _send_whole(exchange, answer)
+
+    def _perform(self, exchange: Exchange, step: Step) -> Awaitable[object]:
+        if isinstance(step, Send):
+            return self._send(step)
+        if isinstance(step, Wait):
+            return sleep(step.seconds)
+        if isinstance(step, Compute):
+            return in_thread(step.work)
+        # The answer goes out before the pipeline stores it.
+        _send_whole(exchange, step)
+        return next_turn()
+
+    async def _send(self, step: Send) -> Reply:
+        try:
+            response = await self._client.open("POST", step.url, step.headers, step.body)
+            reply = Reply.begun(response.status, response.content_type, response)
+            if reply.body is not None:
+                reply.body = await response.read(MAX_ANSWER_BYTES)
+        except OSError as error:
+            return Reply(error=error, was_sent=not isinstance(error, NotSent))
+        return reply
 
     def _pipeline(self, exchange: Exchange) -> Pipeline:
         cache = (exchange.key and exchange.key.cache) or exchange.headers.get("x-messor-cache")
@@ -80,38 +94,10 @@ class Gateway:
         self, exchange: Exchange, method: str, url: str, headers: list[tuple[bytes, bytes]], body: bytes
     ) -> None:
         try:
-            response = await self.client.open(method, url, headers, body)
-        except FAILURES as error:
+            response = await self._client.open(method, url, headers, body)
+        except OSError as error:
             raise _unreachable(error) from None
         await _stream(exchange, response, returned(response), None)
-
-
-class _Watch:
-    """Cancels the current task if its caller leaves.
-
-    Watching costs a task, so it starts only once a call has proved slow enough to be worth cancelling.
-    """
-
-    __slots__ = ("_exchange", "_pending", "_task")
-
-    def __init__(self, exchange: Exchange) -> None:
-        self._exchange, self._task = exchange, asyncio.current_task()
-
-    def __enter__(self) -> None:
-        self._pending: asyncio.TimerHandle | asyncio.Task[None] = asyncio.get_running_loop().call_later(
-            _WATCH_AFTER_SECONDS, self._start
-        )
-
-    def __exit__(self, *_: object) -> None:
-        self._pending.cancel()
-
-    def _start(self) -> None:
-        self._pending = asyncio.create_task(self._watch())
-
-    async def _watch(self) -> None:
-        await self._exchange.protocol.watch()
-        if self._task:
-            self._task.cancel()
 
 
 def _send_whole(exchange: Exchange, answer: Answer) -> None:
@@ -122,35 +108,29 @@ def _send_whole(exchange: Exchange, answer: Answer) -> None:
         [*returned(reply.response), _MISS] if reply.response else [("content-type", reply.content_type), _HIT]
     )
     exchange.send(
-        reply.status, headers + receipt(answer.metered) if answer.metered else headers, reply.body or b""
+        reply.status, [*headers, *(receipt(answer.metered) if answer.metered else ())], reply.body or b""
     )
 
 
-async def _stream(
-    exchange: Exchange, response: aiohttp.ClientResponse, headers: Headers, tap: Tap | None
-) -> None:
+async def _stream(exchange: Exchange, response: HttpReply, headers: Headers, tap: Tap | None) -> None:
     try:
-        exchange.status, writer = response.status, exchange.protocol.writer(response.status, headers)
-        try:
-            async for chunk in response.content.iter_any():
-                # Each write is awaited, so a slow caller slows the provider down.
-                await writer.write_bytes(b"".join(tap.feed(chunk)) if tap else chunk)
-        except FAILURES:
-            # An orderly end would pass a cut answer off as a whole one.
-            writer.abort()
-        else:
-            if tap and (rest := tap.end()):
-                await writer.write_bytes(rest)
+        exchange.send(response.status, headers, None)
+        write = exchange.wire.write
+        while (chunk := await response.chunk()) is not None:
+            # Each write is awaited, so a slow caller slows the provider down.
+            await write(b"".join(tap.feed(chunk)) if tap else chunk)
+        if tap and (rest := tap.end()):
+            await write(rest)
+        await write(None)
+    except OSError:
+        # The provider cut the stream, and leaving it unended cuts the caller's too.
+        pass
     finally:
+        response.close()
         if tap:
             tap.close()
-        response.release()
 
 
-def _unreachable(error: BaseException) -> Problem:
-    """The error's own text may hold a URL with a key in it."""
-    return Problem(
-        504 if isinstance(error, TimeoutError) else 502,
-        "unavailable",
-        f"the provider gave no answer ({type(error).__name__})",
-    )
+def _unreachable(error: Exception) -> Problem:
+    status = 504 if isinstance(error, TimeoutError) else 502
+    return Problem(status, "unavailable", f"the provider gave no answer ({error})")

@@ -3,8 +3,7 @@
 from typing import NamedTuple
 from urllib.parse import parse_qsl, urlencode
 
-import aiohttp
-
+from messor._core import HttpReply
 from messor.calls.meter import Metered
 from messor.money import to_usd
 from messor.service import keys
@@ -13,22 +12,13 @@ from messor.service.http import Exchange, Headers
 from messor.service.upstreams import Upstream
 
 _HOP_HEADERS = frozenset(
-    (
-        "connection",
-        "keep-alive",
-        "transfer-encoding",
-        "te",
-        "upgrade",
-        "proxy-authorization",
-        "content-length",
-        "content-encoding",
-    )
+    b"connection keep-alive transfer-encoding te upgrade proxy-authorization content-length".split()
 )
-_NOT_FORWARDED = _HOP_HEADERS | {"host", "accept-encoding", "expect", "cookie", "origin", "referer"}
-_NOT_RETURNED = _HOP_HEADERS | {"date", "server", "set-cookie", "alt-svc", "access-control-allow-origin"}
-_ACCOUNT_HEADERS = frozenset(
-    (*CREDENTIAL_HEADERS, "openai-organization", "openai-project", "x-goog-user-project")
-)
+_NOT_FORWARDED = _HOP_HEADERS.union(b"host accept-encoding expect cookie origin referer".split())
+_NOT_RETURNED = _HOP_HEADERS.union(b"date server set-cookie alt-svc access-control-allow-origin".split())
+_CREDENTIALS = frozenset(map(str.encode, CREDENTIAL_HEADERS))
+_ACCOUNT_HEADERS = _CREDENTIALS.union(b"openai-organization openai-project x-goog-user-project".split())
+_KEY_PREFIX = keys.PREFIX.encode()
 
 
 class Forwarded(NamedTuple):
@@ -40,33 +30,28 @@ class Forwarded(NamedTuple):
 def forwarded(exchange: Exchange, upstream: Upstream) -> Forwarded:
     """A Messor key never reaches the provider. A caller with no key of its own gets the service's."""
     kept = [
-        (name, value)
-        for name, value in exchange.scope.headers.items()
-        if name not in _NOT_FORWARDED and not name.startswith("x-messor-")
+        header
+        for header in exchange.wire.header_pairs()
+        if header[0] not in _NOT_FORWARDED and not header[0].startswith(b"x-messor-")
     ]
-    query, has_own_key = exchange.scope.query_string, True
-    if exchange.key:
-        kept = [(name, value) for name, value in kept if keys.PREFIX not in value]
-        fields = [field for field in parse_qsl(query, keep_blank_values=True) if keys.PREFIX not in field[1]]
-        query = urlencode(fields)
-        has_own_key = any(name in CREDENTIAL_HEADERS for name, _ in kept) or (
-            upstream.name == "gemini" and bool(dict(fields).get("key"))
-        )
-    headers = [
-        (name.encode(), value.encode()) for name, value in kept if has_own_key or name not in _ACCOUNT_HEADERS
-    ]
-    return Forwarded(headers if has_own_key else [*headers, upstream.own_key()], query, not has_own_key)
+    if not exchange.key:
+        return Forwarded(kept, exchange.query_string, False)
+    kept = [header for header in kept if _KEY_PREFIX not in header[1]]
+    fields = parse_qsl(exchange.query_string, keep_blank_values=True)
+    fields = [field for field in fields if keys.PREFIX not in field[1]]
+    if any(name in _CREDENTIALS for name, _ in kept) or (
+        upstream.name == "gemini" and dict(fields).get("key")
+    ):
+        return Forwarded(kept, urlencode(fields), False)
+    kept = [header for header in kept if header[0] not in _ACCOUNT_HEADERS]
+    return Forwarded([*kept, upstream.own_key()], urlencode(fields), True)
 
 
-def returned(response: aiohttp.ClientResponse) -> Headers:
-    return [
-        (name, value)
-        for name, value in response.headers.items()
-        if name.lower() not in _NOT_RETURNED and value.isascii()
-    ]
+def returned(reply: HttpReply) -> Headers:
+    return [header for header in reply.header_pairs() if header[0] not in _NOT_RETURNED]
 
 
-def decision(notes: str) -> Headers:
+def decision(notes: str) -> list[tuple[str, str]]:
     return [("x-messor-decision", notes[:1000].encode("unicode_escape").decode())] if notes else []
 
 

@@ -1,20 +1,18 @@
-"""One HTTP exchange, on granian's RSGI interface."""
+"""One HTTP exchange."""
 
-import asyncio
-from collections.abc import Awaitable, Callable, Iterable
-from typing import Any, NamedTuple, TypeVar
+from collections.abc import Awaitable, Callable, Sequence
+from typing import NamedTuple, TypeVar
 from urllib.parse import parse_qsl
 
 from msgspec import DecodeError, json
 
+from messor._core import Wire
 from messor.service.keys import Key
 
 T = TypeVar("T")
-Headers = list[tuple[str, str]]
+Headers = Sequence[tuple[str, str] | tuple[bytes, bytes]]
 
 BODY_SECONDS = 120
-# Reading a body that is known to be small in one step saves a timer and a loop.
-_SMALL_BODY_BYTES = 1 << 20
 JSON = ("content-type", "application/json")
 _PAGE_POLICY = "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; img-src 'self' data:; frame-ancestors 'none'"
 
@@ -23,68 +21,36 @@ class Problem(Exception):
     """A request that is answered with an error."""
 
     def __init__(
-        self, status: int, code: str, message: str, details: object = None, headers: Headers | None = None
+        self, status: int, code: str, message: str, details: object = None, headers: Headers = ()
     ) -> None:
         super().__init__(message)
-        self.status, self.code, self.details, self.headers = status, code, details, headers or []
+        self.status, self.code, self.details, self.headers = status, code, details, headers
 
 
 class Exchange:
-    __slots__ = ("extra_headers", "headers", "key", "protocol", "scope", "status")
+    __slots__ = ("extra_headers", "headers", "key", "method", "path", "query_string", "status", "wire")
 
-    def __init__(self, scope: Any, protocol: Any) -> None:
-        self.scope, self.protocol = scope, protocol
-        self.headers: dict[str, str] = dict(scope.headers.items())
-        """The last of each name. Reading a dictionary is many times quicker than asking granian."""
+    def __init__(self, wire: Wire) -> None:
+        self.wire = wire
+        self.method, self.path, self.query_string, self.headers = wire.head()
         self.key: Key | None = None
         self.status = 0
         """0 until the response has begun."""
-        self.extra_headers: Headers = []
+        self.extra_headers: Headers = ()
 
     @property
     def query(self) -> dict[str, str]:
-        text = self.scope.query_string
-        return dict(parse_qsl(text)) if text else {}
-
-    @property
-    def address(self) -> str:
-        return str(self.scope.client.rpartition(":")[0].strip("[]"))
+        return dict(parse_qsl(self.query_string)) if self.query_string else {}
 
     async def body(self, limit: int) -> bytes:
-        declared = int(self.headers.get("content-length") or -1)
-        body = None
-        if 0 <= declared <= _SMALL_BODY_BYTES:
-            # It is read even if it is refused, or the caller might get a reset in place of the answer.
-            body = await self._read_at_once()
-        elif declared <= limit:
-            body = await self._read_past(limit)
-        if body is None or len(body) > limit:
-            # The rest of the body may be unread, so the connection cannot serve another request.
-            self.extra_headers.append(("connection", "close"))
+        try:
+            body = await self.wire.read(limit, BODY_SECONDS)
+        except OSError as error:
+            status = 408 if isinstance(error, TimeoutError) else 400
+            raise Problem(status, "invalid_request", f"the body did not arrive: {error}") from None
+        if body is None:
             raise Problem(413, "too_large", f"the body is larger than {limit:,} bytes")
         return body
-
-    async def _read_at_once(self) -> bytes:
-        # `asyncio.timeout` would take a tenth of a small request's time.
-        reading: asyncio.Future[bytes] = self.protocol.read()
-        timer = asyncio.get_running_loop().call_later(BODY_SECONDS, reading.cancel)
-        try:
-            return await reading
-        except asyncio.CancelledError:
-            if (task := asyncio.current_task()) and task.cancelling():
-                raise
-            raise TimeoutError from None
-        finally:
-            timer.cancel()
-
-    async def _read_past(self, limit: int) -> bytes:
-        body = bytearray()
-        async with asyncio.timeout(BODY_SECONDS):
-            async for chunk in self.protocol.reader():
-                body += chunk
-                if len(body) > limit:
-                    break
-        return bytes(body)
 
     async def decoded(self, kind: type[T], limit: int = 64 << 10) -> T:
         try:
@@ -92,13 +58,12 @@ class Exchange:
         except (DecodeError, UnicodeDecodeError, RecursionError) as error:
             raise Problem(400, "invalid_request", str(error)) from None
 
-    def send(self, status: int, headers: Headers, body: bytes) -> None:
+    def send(self, status: int, headers: Headers, body: bytes | None) -> None:
+        """Without a body, the response is a stream for `wire.write`."""
+        self.wire.respond(status, [*headers, *self.extra_headers] if self.extra_headers else headers, body)
         self.status = status
-        self.protocol.write_bytes(
-            status, headers + self.extra_headers if self.extra_headers else headers, body
-        )
 
-    def send_json(self, value: object, status: int = 200, headers: Iterable[tuple[str, str]] = ()) -> None:
+    def send_json(self, value: object, status: int = 200, headers: Headers = ()) -> None:
         """Bytes are taken to be JSON already."""
         self.send(status, [JSON, *headers], value if isinstance(value, bytes) else json.encode(value))
 

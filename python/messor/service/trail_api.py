@@ -72,7 +72,7 @@ class TrailApi:
     async def _look_up(self, exchange: Exchange, key: str) -> None:
         """The strongest trails under a protocol key. A key that may stand for several causes has none."""
         self.callers.charge(exchange)
-        if not (found := self._result_sets.get(key)):
+        if not (found := await self._result_sets.get(key)):
             raise Problem(404, "not_found", "no trail has this fingerprint", headers=self._miss_headers)
         exchange.send(200, self._hit_headers, found)
 

@@ -29,10 +29,10 @@ class Callers:
         if (
             not self._requires_keys
             or not (quota := self._quotas[code]).limit
-            or is_loopback(exchange.address)
+            or is_loopback(exchange.wire.peer())
         ):
             return
-        left, reset = quota.take(exchange.key.name if exchange.key else exchange.address)
+        left, reset = quota.take(exchange.key.name if exchange.key else exchange.wire.peer())
         exchange.extra_headers = [
             ("ratelimit-limit", str(quota.limit)),
             ("ratelimit-remaining", str(max(left, 0))),
@@ -47,7 +47,7 @@ class Callers:
             return f"key {exchange.key.name}"
         if _AGENT.fullmatch(declared := exchange.headers.get("x-myrmo-agent", "")):
             return declared
-        today = f"{exchange.address} {time.time() // _SECONDS_PER_DAY}"
+        today = f"{exchange.wire.peer()} {time.time() // _SECONDS_PER_DAY}"
         return sha256(self._salt + today.encode()).hexdigest()[:16]
 
 

@@ -1,10 +1,10 @@
-"""Work that the requests of one turn of the event loop share. A lone request waits for nobody."""
+"""Work that the requests of one turn of the server share. A lone request waits for nobody."""
 
-import asyncio
 import time
 from collections.abc import Callable, Sequence
 from typing import Generic, TypeVar
 
+from messor._core import next_turn
 from messor.errors import InputError
 
 Item = TypeVar("Item")
@@ -21,40 +21,34 @@ class SharedCommit(Generic[Item, Result]):
 
     def __init__(self, write: Callable[[Sequence[Item]], Sequence[Result]]) -> None:
         self._write = write
-        self._waiting: dict[asyncio.Future[Result], Item] = {}
+        self._items: list[Item] = []
+        self._results: list[Result | Exception] = []
 
-    def submit(self, item: Item) -> asyncio.Future[Result]:
-        loop = asyncio.get_running_loop()
-        if not self._waiting:
-            loop.call_soon(self._flush)
-        future = loop.create_future()
-        self._waiting[future] = item
-        return future
+    async def submit(self, item: Item) -> Result:
+        items, results, place = self._items, self._results, len(self._items)
+        items.append(item)
+        await next_turn()
+        if items is self._items:
+            self._items, self._results = [], []
+            results += self._commit(items)
+        if isinstance(result := results[place], Exception):
+            raise result
+        return result
 
-    def _flush(self) -> None:
-        waiting, self._waiting = self._waiting, {}
-        self._commit({future: item for future, item in waiting.items() if not future.cancelled()})
-
-    def _commit(self, waiting: dict[asyncio.Future[Result], Item]) -> None:
+    def _commit(self, items: list[Item]) -> Sequence[Result | Exception]:
         try:
-            results = self._write(list(waiting.values()))
+            return self._write(items)
         except Exception as error:
-            for future, item in waiting.items():
-                if isinstance(error, InputError) and len(waiting) > 1:
-                    # One caller's bad item must not fail the others.
-                    self._commit({future: item})
-                else:
-                    future.set_exception(error)
-        else:
-            for future, result in zip(waiting, results, strict=True):
-                future.set_result(result)
+            if isinstance(error, InputError) and len(items) > 1:
+                # One caller's bad item must not fail the others.
+                return [self._commit([item])[0] for item in items]
+            return [error] * len(items)
 
 
 class KeptAnswers:
-    """Keeps what `answer` gives until `revision` changes, which is asked once a turn.
+    """Keeps what `answer` gives until `revision` changes.
 
-    No answer is stale, whoever writes to the store. Callbacks run in order, so a handler that runs
-    before the next question, and has awaited nothing, had its request before the last one.
+    No answer is stale, whoever writes to the store: `revision` is asked after each request has come.
     """
 
     def __init__(self, answer: Callable[[str], bytes], revision: Callable[[], object]) -> None:
@@ -62,10 +56,12 @@ class KeptAnswers:
         self._kept: dict[str, bytes] = {}
         self._kept_for: object = None
         self._bytes = 0
-        self._is_current = False
+        self._renewals = 0
 
-    def get(self, key: str) -> bytes:
-        if not self._is_current:
+    async def get(self, key: str) -> bytes:
+        renewals = self._renewals
+        await next_turn()
+        if renewals == self._renewals:
             self._renew()
         if (answer := self._kept.get(key)) is None:
             answer = self._kept[key] = self._answer(key)
@@ -76,8 +72,4 @@ class KeptAnswers:
         state = self._revision(), time.monotonic() // _KEPT_SECONDS
         if state != self._kept_for or self._bytes > _MOST_KEPT_BYTES:
             self._kept, self._kept_for, self._bytes = {}, state, 0
-        self._is_current = True
-        asyncio.get_running_loop().call_soon(self._expire)
-
-    def _expire(self) -> None:
-        self._is_current = False
+        self._renewals += 1

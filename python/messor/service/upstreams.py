@@ -70,7 +70,7 @@ class Upstream:
 
 
 def provider_of(exchange: Exchange) -> str:
-    path, headers = exchange.scope.path, exchange.headers
+    path, headers = exchange.path, exchange.headers
     if path.startswith("/v1/messages") or "anthropic-version" in headers:
         return "anthropic"
     is_gemini = (

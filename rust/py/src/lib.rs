@@ -7,6 +7,7 @@ mod boundary;
 mod code;
 mod events;
 mod hooks;
+mod http;
 mod plans;
 mod prompt_cache;
 mod request;
@@ -26,6 +27,13 @@ mod _core {
     use crate::events::EventSplitter;
     #[pymodule_export]
     use crate::hooks::{digest, from_json, repeat_streak, to_json};
+    #[pymodule_export]
+    use crate::http::{
+        NotSent,
+        client::{HttpClient, HttpReply},
+        operation::{in_thread, next_turn, sleep},
+        server::{HttpServer, Wire},
+    };
     #[pymodule_export]
     use crate::plans::Plans;
     #[pymodule_export]

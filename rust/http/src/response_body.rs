@@ -1,0 +1,40 @@
+//! What follows the head of a response.
+
+use crate::Error;
+use bytes::Bytes;
+use hyper::body::{Body, Frame, SizeHint};
+use std::pin::Pin;
+use std::task::{Context, Poll};
+use tokio::sync::mpsc::Receiver;
+
+pub enum ResponseBody {
+    Whole(Option<Bytes>),
+    /// Chunks, then `None`. A stream that stops without it breaks the connection, since an orderly
+    /// end would pass a cut answer off as a whole one.
+    Stream(Receiver<Option<Bytes>>),
+}
+
+impl Body for ResponseBody {
+    type Data = Bytes;
+    type Error = Error;
+
+    fn poll_frame(self: Pin<&mut Self>, context: &mut Context) -> Poll<Option<Result<Frame<Bytes>, Error>>> {
+        let chunk = match self.get_mut() {
+            Self::Whole(bytes) => bytes.take(),
+            Self::Stream(chunks) => std::task::ready!(chunks.poll_recv(context))
+                .ok_or_else(|| Error::Broken("the stream was cut".into()))?,
+        };
+        Poll::Ready(chunk.map(|bytes| Ok(Frame::data(bytes))))
+    }
+
+    fn is_end_stream(&self) -> bool {
+        matches!(self, Self::Whole(None))
+    }
+
+    fn size_hint(&self) -> SizeHint {
+        match self {
+            Self::Whole(bytes) => SizeHint::with_exact(bytes.as_ref().map_or(0, Bytes::len) as u64),
+            Self::Stream(_) => SizeHint::default(),
+        }
+    }
+}
