@@ -12,7 +12,7 @@ from messor import state
 from ._harness import Case, Suite
 
 _CALL = (0.0, "run", (), "", "", "api", "model")
-_NEED = (1000, 10, 1000, 1, 1, 100, True)
+_NEED = (1000, 10, 1000, 1, 1, 100, True, (0, 0))
 
 
 @contextmanager
@@ -34,7 +34,7 @@ def _server(fsync):
 def budgeted_call(store):
     def reserve_and_settle(_):
         hold = store.budgets.reserve(_CALL, [("run:run", 10**15, None)], _NEED, True)[1]
-        store.budgets.settle(hold, bytes(150), 1000, 10, 0.0)
+        store.budgets.settle(hold, bytes(150), (1000, 10, 0), 0.0)
 
     return reserve_and_settle
 

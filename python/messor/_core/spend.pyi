@@ -32,14 +32,15 @@ class Budgets:
         self,
         call: tuple[float, str, Sequence[int], str, str, str, str],
         limits: Sequence[tuple[str, int | None, int | None]],
-        need: tuple[int, int, int, int, int, int, bool],
+        need: tuple[int, int, int, int, int, int, bool, tuple[int, int]],
         patient: bool,
     ) -> tuple[str, str | Account, int] | None:
         """Gives "held" with the hold and its output limit, or "wait", "refused" or "unpriced" with an account."""
     def restate(self, name: str, nanos: int | None, tokens: int | None) -> tuple[int | None, int | None]:
         """Stores the parts of an account's limit that are given, and returns both parts."""
     def cancel(self, hold: str) -> None: ...
-    def settle(self, hold: str | None, row: bytes, nanos: int, tokens: int, now: float) -> list[Account]: ...
+    def settle(self, hold: str | None, row: bytes, spent: tuple[int, int, int], now: float) -> list[Account]:
+        """`spent` is the nanos, the tokens, and the further nanos that a standing budget counts."""
     def reap(self, now: float) -> bool: ...
     def standing(self) -> list[Standing]: ...
     def saw_standing(self) -> bool: ...

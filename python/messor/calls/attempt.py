@@ -38,7 +38,7 @@ def attempt(engine: Engine, call: Call, most_output: int | None = None) -> Steps
     hold = yield from reserve(engine, call, card, plan, _dearest_input_rate(call, card, markers))
 
     output_limit = options.output_limit
-    if hold and output_limit is None and most_output != 0 and hold.output_limit < bounds.most_output(card):
+    if hold and output_limit is None and most_output != 0 and _needs_sending(hold.output_limit, card):
         output_limit = min(hold.output_limit, most_output or hold.output_limit)
     meter = Meter(engine, call, card, plan, hold.name if hold else None, output_limit)
     try:
@@ -54,6 +54,11 @@ def attempt(engine: Engine, call: Call, most_output: int | None = None) -> Steps
         call.notes = []
         return (yield from attempt(engine, call, allowed))
     return answer
+
+
+def _needs_sending(output_limit: int, card: Card) -> bool:
+    """Whether the model could write more. A project's word that it cannot is not enough."""
+    return output_limit < max(map(bounds.most_output, (card.listing, card.user_listing or card.listing)))
 
 
 def _shaped(

@@ -5,9 +5,9 @@ import math
 from messor._core import CachePlan
 from messor.calls.call import Call
 from messor.calls.engine import Card, Engine
-from messor.spend.prices import PICOS_PER_NANO
+from messor.spend.prices import PICOS_PER_NANO, Listing
 
-Need = tuple[int, int, int, int, int, int, bool]
+Need = tuple[int, int, int, int, int, int, bool, tuple[int, int]]
 """The fields of the core's `budget::Need`."""
 
 # Allowances for what the body does not show. A call that outruns one is booked in full.
@@ -47,35 +47,46 @@ def unseen_tokens(engine: Engine, call: Call, card: Card) -> int:
     if request.images:
         tokens += request.images * (SMALL_MODEL_IMAGE_TOKENS if "4o-mini" in options.model else IMAGE_TOKENS)
     if options.hidden_input:
-        context = card.listing.context_tokens or DEFAULT_CONTEXT_TOKENS
+        listings = card.listing, card.user_listing or card.listing
+        context = max(listing.context_tokens or DEFAULT_CONTEXT_TOKENS for listing in listings)
         tokens += engine.context_tokens.get(options.previous_id or "", context)
     return tokens
 
 
 def need(call: Call, card: Card, input_tokens: int, write: str) -> Need:
     """`write` names the dearest rate at which the prompt may be billed."""
-    options, listing = call.options, card.listing
+    options = call.options
     searches = 0
     if options.hosted_tools or call.request.hosted_tools:
         input_tokens, searches = input_tokens + HOSTED_TOOL_TOKENS, HOSTED_SEARCHES
     least = most = options.output_limit
     if least is None or most is None:
-        least, most = call.api.least_output_limit, most_output(card)
-    rates = listing.rates(input_tokens, options.tier)
-    if rates is None:
-        return 0, input_tokens, 0, options.choices, least, most, False
+        least, most = call.api.least_output_limit, most_output(card.listing)
+    if (price := _price(call, card.listing, input_tokens, searches, write)) is None:
+        return 0, input_tokens, 0, options.choices, least, most, False, (0, 0)
+    (nanos, picos), surcharge = price, (0, 0)
+    if card.user_listing and (users := _price(call, card.user_listing, input_tokens, searches, write)):
+        surcharge = max(users[0] - nanos, 0), max(users[1] - picos, 0)
+    return nanos, input_tokens, picos, options.choices, least, most, True, surcharge
+
+
+def _price(
+    call: Call, listing: Listing, input_tokens: int, searches: int, write: str
+) -> tuple[int, int] | None:
+    """The nanos before any output, and the picos for each unit of the output limit."""
+    options = call.options
+    if (rates := listing.rates(input_tokens, options.tier)) is None:
+        return None
     per_input = max(rates.input, getattr(rates, write), rates.audio_input if call.request.files else 0)
     per_output = (
         max(rates.audio_output, rates.image_output, rates.output) if options.media_output else rates.output
     )
     fixed = input_tokens * per_input + searches * rates.search + rates.request
     nanos = math.ceil(fixed * options.premium / PICOS_PER_NANO)
-    picos = min(math.ceil(per_output * options.choices * options.premium), 2**62)
-    return nanos, input_tokens, picos, options.choices, least, most, True
+    return nanos, min(math.ceil(per_output * options.choices * options.premium), 2**62)
 
 
-def most_output(card: Card) -> int:
-    listing = card.listing
+def most_output(listing: Listing) -> int:
     return listing.max_output_tokens or min(listing.context_tokens or UNKNOWN_MAX_OUTPUT, UNKNOWN_MAX_OUTPUT)
 
 

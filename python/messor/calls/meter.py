@@ -1,7 +1,8 @@
 """Turns what a provider sent back into a ledger row."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
 from msgspec import Struct, structs
 
@@ -58,7 +59,7 @@ class Meter:
         output_limit: int | None,
     ) -> None:
         self.engine, self.call, self.card, self.plan, self.hold = engine, call, card, plan, hold
-        self.output_limit = bounds.most_output(card) if output_limit is None else output_limit
+        self.output_limit = bounds.most_output(card.listing) if output_limit is None else output_limit
         self.reading = Reading()
         self.started = time.perf_counter()
 
@@ -85,7 +86,10 @@ class Meter:
         usage = reading.usage
         if usage is None or not reading.is_final:
             usage, row.estimated = self._estimate(), True
-        listing, tier = self._listing(row), reading.tier or call.options.tier
+        listing, tier = self.card.listing, reading.tier or call.options.tier
+        if served := self._served_listing(listing, self._listing_of):
+            name, listing = served
+            row.model = row.model if name.startswith(row.model) else name
         plan, rules = self.plan, self.card.rules
         unaided = without_markers(usage, plan, rules, call.request.prompt_bytes) if plan and rules else usage
         row.usage, row.cost = usage, listing.cost(usage, tier)
@@ -101,7 +105,7 @@ class Meter:
             row.waste_cause, row.waste = call.waste_cause, row.cost or 0
         if reading.id and reading.usage:
             self.engine.context_tokens[reading.id] = usage.prompt + usage.output
-        self._record(row)
+        self._record(row, self._surcharge(row, usage, tier))
         if not (call.keeps_answer and reading.finished and row.status == "ok") or reading.refused:
             return Metered(row, call.attempts, id=reading.id)
         repeated = when_repeated(unaided, rules)
@@ -121,15 +125,28 @@ class Meter:
             usage, output=max(usage.output, min(-(-self.reading.output_chars // BYTES_PER_TOKEN), most))
         )
 
-    def _listing(self, row: Row) -> Listing:
+    def _served_listing(
+        self, asked: Listing, listing_of: Callable[[str], Listing]
+    ) -> tuple[str, Listing] | None:
         """The model that answered sets the price, unless the user has priced the one that was asked for."""
-        asked, served = self.card.listing, self.reading.model
-        if served and not asked.configured and served != row.model:
-            listing = self._listing_of(served)
-            if listing.tiers:
-                row.model = row.model if served.startswith(row.model) else served
-                return listing
-        return asked
+        served = self.reading.model
+        if served and not asked.configured and served != self.call.options.model:
+            return (served, listing) if (listing := listing_of(served)).tiers else None
+        return None
+
+    def _surcharge(self, row: Row, usage: Usage, tier: str) -> int:
+        """How much more the call would have cost without the project's prices."""
+        call, reading = self.call, self.reading
+        if not (self.hold and self.engine.has_project_prices) or reading.reported_usd is not None:
+            return 0
+        listing_of = partial(self.engine.user_listing, call.api, call.origin, now=call.at)
+        asked = listing_of(call.options.model)
+        served = self._served_listing(asked, listing_of)
+        cost = (served[1] if served else asked).cost(usage, tier) or 0
+        cost += sum(
+            listing_of(model or row.model).cost(used, tier) or 0 for model, used in reading.extra_calls
+        )
+        return max(round(cost * reading.premium) - (row.cost or 0), 0)
 
     def _listing_of(self, model: str) -> Listing:
         return self.engine.card(self.call.api, self.call.origin, model, self.call.at).listing
@@ -158,9 +175,9 @@ class Meter:
             paid = rates.cache_write if usage.cache_write > usage.input else rates.input
             row.waste_cause, row.waste = found[0], lost * (paid - rates.cache_read) // PICOS_PER_NANO
 
-    def _record(self, row: Row) -> Row:
+    def _record(self, row: Row, surcharge: int = 0) -> Row:
         row.latency_us = int((time.perf_counter() - self.started) * 1e6)
         row.notes = "; ".join(self.call.notes)
-        self.engine.record(row, self.hold)
+        self.engine.record(row, self.hold, surcharge)
         self.call.attempts.append(row)
         return row

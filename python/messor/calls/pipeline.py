@@ -29,7 +29,7 @@ from messor.runs.scope import Scope
 from messor.trails.trails import Trails
 
 CACHE_MODES = ("auto", "replay", "similar", "off")
-_UNBOUNDED = (0, 2**62, 0, 0, 0, 0, False)
+_UNBOUNDED = (0, 2**62, 0, 0, 0, 0, False, (0, 0))
 _EMPTY = _core.Request(b"{}")
 
 

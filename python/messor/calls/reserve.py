@@ -114,18 +114,25 @@ def refuse(
 
 def _is_cramped(output_limit: int, need: bounds.Need, loose_tokens: int) -> bool:
     """Whether a loose bound on the input took a twentieth or more from the output limit that was set."""
-    nanos, tokens, picos_per_output, _, _, most, _ = need
+    nanos, tokens, picos_per_output, _, _, most, _, (more_nanos, more_picos) = need
+    nanos, picos_per_output = nanos + more_nanos, picos_per_output + more_picos
     output_per_input = nanos * PICOS_PER_NANO / (picos_per_output * tokens) if picos_per_output else 1
     return output_limit < most and loose_tokens * output_per_input * 20 > output_limit
 
 
-def _least(need: bounds.Need) -> tuple[int, int]:
-    nanos, tokens, picos_per_output, tokens_per_output, least, _, _ = need
+def _surcharge(account: Account, need: bounds.Need) -> tuple[int, int]:
+    return need[-1] if account["name"].startswith("budget:") else (0, 0)
+
+
+def _least(account: Account, need: bounds.Need) -> tuple[int, int]:
+    nanos, tokens, picos_per_output, tokens_per_output, least, _, _, _ = need
+    more_nanos, more_picos = _surcharge(account, need)
+    nanos, picos_per_output = nanos + more_nanos, picos_per_output + more_picos
     return nanos + picos_per_output * least // PICOS_PER_NANO, tokens + tokens_per_output * least
 
 
 def _fits(account: Account, need: bounds.Need) -> bool:
-    return budgets.fits(account | {"held": {"nanos": 0, "tokens": 0}}, *_least(need))
+    return budgets.fits(account | {"held": {"nanos": 0, "tokens": 0}}, *_least(account, need))
 
 
 def _ask_provider(call: Call) -> Steps[int | None]:
@@ -142,7 +149,9 @@ def _ask_provider(call: Call) -> Steps[int | None]:
 
 
 def _refused_message(account: Account, need: bounds.Need, why: str) -> str:
-    needed = budgets.amount(account, *_least(need))
+    needed = budgets.amount(account, *_least(account, need))
+    if any(_surcharge(account, need)) and account["limit"]["nanos"] is not None:
+        needed += " at the user's or the listed price, and not at the project's lower one"
     return f"{budgets.describe(account)}; {why} {needed}. {budgets.how_to_raise(account)}, or lower the call's output limit."
 
 

@@ -33,7 +33,7 @@ class Route:
         self._setup = _core.caller_scope(
             f"{pool.settings} {cascade.method} {cascade.fallback} {check}", []
         ).hex()
-        engine.add_models(pool.settings)
+        engine.add_models(pool.settings, pool.arguments)
         router.learner.prepare()
 
     @property

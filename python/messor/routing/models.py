@@ -73,9 +73,8 @@ class Model:
         }
 
 
-def resolve(given: Model | str, catalogue: Catalogue) -> Model:
+def resolve(model: Model, catalogue: Catalogue) -> Model:
     """Fills in all that routing needs to know, and puts the model's own prices in the catalogue."""
-    model = given if isinstance(given, Model) else Model(given)
     settings = catalogue.models[model.name] = {**catalogue.models.get(model.name, {}), **model.settings()}
     origin = origin_of(settings.get("base_url", ""))
     listing = catalogue.listing(origin, model.name, time.time())

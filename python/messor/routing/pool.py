@@ -18,13 +18,16 @@ class Pool:
         if not 0 < len(given) <= MAX_MODELS:
             fault = "too large" if given else "empty"
             raise InputError(f"a router needs a pool of 1 to {MAX_MODELS} models, and this one is {fault}")
-        self.models = [resolve(model, catalogue) for model in given]
+        stated = [model if isinstance(model, Model) else Model(model) for model in given]
+        self.models = [resolve(model, catalogue) for model in stated]
         self.names = [model.name for model in self.models]
         [(name, count)] = Counter(self.names).most_common(1)
         if count > 1:
             raise InputError(f"{name!r} is in the pool twice")
         self.settings = {name: catalogue.models[name] for name in self.names}
         """By model, what the user gave, as it would stand in messor.toml."""
+        self.arguments = {model.name: model.settings() for model in stated}
+        """The part of that which came from the program."""
         tiers = dict.fromkeys(model.tier or "" for model in self.models)
         self.tiers = sorted(tiers, key=lambda tier: TIERS.index(tier) if tier in TIERS else len(TIERS))
 

@@ -135,10 +135,13 @@ pub fn home() -> Result<PathBuf> {
 }
 
 /// The user's settings, overlaid with the nearest project's and then the environment's.
+///
+/// `user_models` is `models` as it would be without the project, for the budgets that the user set.
 pub fn load(home: &Path, folder: &Path) -> Result<Value> {
     let user_file = home.join("messor.toml");
     let mut merged = Value::Object(Default::default());
     overlay(&mut merged, to_value(read::<Settings>(&user_file)?.unwrap_or_default()));
+    let mut users_own = merged.clone();
     for folder in folder.ancestors().filter(|&folder| folder != home) {
         if let Some((path, project)) = project_settings(folder)? {
             if let Some(name) = user_only_setting(&project) {
@@ -151,7 +154,10 @@ pub fn load(home: &Path, folder: &Path) -> Result<Value> {
             break;
         }
     }
-    overlay(&mut merged, environment()?);
+    let variables = environment()?;
+    overlay(&mut users_own, variables.clone());
+    overlay(&mut merged, variables);
+    merged["user_models"] = users_own["models"].take();
     Ok(merged)
 }
 

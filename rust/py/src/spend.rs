@@ -1,6 +1,6 @@
 use crate::boundary::{Data, detached, from_python, to_python};
 use crate::store::Journal;
-use messor_core::budget::{self, Amount, Limit, Need, Standing, Verdict};
+use messor_core::budget::{self, Amount, Charge, Limit, Need, Standing, Verdict};
 use messor_core::ledger::{Dimension, Filter, Row};
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedStr;
@@ -23,7 +23,7 @@ impl Budgets {
         py: Python<'py>,
         call: Call,
         limits: Vec<(String, Option<i64>, Option<i64>)>,
-        need: (i64, i64, i64, i64, i64, i64, bool),
+        need: (i64, i64, i64, i64, i64, i64, bool, (i64, i64)),
         patient: bool,
     ) -> PyResult<Option<Reservation<'py>>> {
         let (at, run, visits, tool, key, api, model) = call;
@@ -31,7 +31,16 @@ impl Budgets {
             Row { at, run: &run, visits, tool: &tool, key: &key, api: &api, model: &model, ..Row::default() };
         let limits: Vec<_> =
             limits.into_iter().map(|(name, nanos, tokens)| (name, Limit { nanos, tokens })).collect();
-        let (nanos, tokens, picos_per_output, tokens_per_output, least_output, most_output, priced) = need;
+        let (
+            nanos,
+            tokens,
+            picos_per_output,
+            tokens_per_output,
+            least_output,
+            most_output,
+            priced,
+            surcharge,
+        ) = need;
         let need = Need {
             fixed: Amount { nanos, tokens },
             picos_per_output,
@@ -39,6 +48,7 @@ impl Budgets {
             least_output,
             most_output,
             priced,
+            surcharge,
         };
         Ok(Some(match detached(py, || self.0.reserve(&row, &limits, &need, patient))? {
             Verdict::Free => return Ok(None),
@@ -54,11 +64,12 @@ impl Budgets {
         py: Python<'py>,
         hold: Option<&str>,
         row: &[u8],
-        nanos: i64,
-        tokens: i64,
+        spent: (i64, i64, i64),
         now: f64,
     ) -> Data<'py> {
-        to_python(py, &detached(py, || self.0.settle(hold, row, Amount { nanos, tokens }, now))?)
+        let (nanos, tokens, surcharge) = spent;
+        let spent = Charge { amount: Amount { nanos, tokens }, surcharge };
+        to_python(py, &detached(py, || self.0.settle(hold, row, spent, now))?)
     }
 
     fn restate(

@@ -1,5 +1,6 @@
 //! The arithmetic of one budget.
 
+use super::standing::is_standing;
 use crate::Result;
 use crate::ledger::utc_date;
 use crate::store::{Transaction, decode_or_default, encode};
@@ -14,6 +15,15 @@ const WARN_AT_PERCENT: i128 = 80;
 pub struct Amount {
     pub nanos: i64,
     pub tokens: i64,
+}
+
+/// What a call costs the budgets that cover it.
+#[derive(Clone, Copy, Default)]
+pub struct Charge {
+    /// At the price that the ledger shows.
+    pub amount: Amount,
+    /// The nanos that a standing budget adds, where a project has lowered that price.
+    pub surcharge: i64,
 }
 
 /// A cap on money, tokens or both.
@@ -48,6 +58,8 @@ pub struct Need {
     pub most_output: i64,
     /// Whether the model has a price.
     pub priced: bool,
+    /// What a standing budget adds to `fixed.nanos` and to `picos_per_output`, as it counts a higher price.
+    pub surcharge: (i64, i64),
 }
 
 /// What one budget has spent and holds.
@@ -89,6 +101,13 @@ impl Amount {
     }
 }
 
+impl Charge {
+    pub(super) fn to(self, account: &Account) -> Amount {
+        let nanos = if is_standing(&account.name) { self.surcharge } else { 0 };
+        self.amount.plus(Amount { nanos, tokens: 0 })
+    }
+}
+
 impl Limit {
     pub(super) fn or(self, other: Self) -> Self {
         Self { nanos: self.nanos.or(other.nanos), tokens: self.tokens.or(other.tokens) }
@@ -97,7 +116,20 @@ impl Limit {
 
 impl Need {
     /// The most that the call can cost under an output limit.
-    pub fn at(&self, output: i64) -> Amount {
+    pub(super) fn at(&self, output: i64) -> Charge {
+        let amount = self.amount_at(output);
+        Charge { amount, surcharge: self.surcharged().amount_at(output).nanos - amount.nanos }
+    }
+
+    fn surcharged(&self) -> Self {
+        Self {
+            fixed: self.fixed.plus(Amount { nanos: self.surcharge.0, tokens: 0 }),
+            picos_per_output: self.picos_per_output.saturating_add(self.surcharge.1),
+            ..*self
+        }
+    }
+
+    fn amount_at(&self, output: i64) -> Amount {
         let nanos = self.picos_per_output.saturating_mul(output).saturating_add(999) / 1000;
         self.fixed.plus(Amount { nanos, tokens: self.tokens_per_output.saturating_mul(output) })
     }
@@ -155,6 +187,7 @@ impl Account {
 
     /// The highest output limit that fits beside `taken`, or -1 if the input alone does not.
     pub(super) fn affordable_output(&self, need: &Need, taken: Amount) -> i64 {
+        let need = if is_standing(&self.name) { need.surcharged() } else { *need };
         let used = taken.plus(need.fixed);
         let affordable = |limit: Option<i64>, used: i64, scale: i64, each: i64| match limit {
             Some(limit) if used > limit => -1,

@@ -1,7 +1,7 @@
 //! Money that is set aside for a call in flight.
 
 use super::account::ACCOUNTS;
-use super::{Account, Amount, Need, Verdict};
+use super::{Account, Amount, Charge, Need, Verdict};
 use crate::Result;
 use crate::ledger::{self, Row};
 use crate::store::{Transaction, encode};
@@ -19,6 +19,7 @@ pub(super) struct Hold<'a> {
     /// The ledger row to write if the process dies.
     #[serde(borrow)]
     row: Row<'a>,
+    surcharge: i64,
 }
 
 /// Holds the most that the call can cost in all of `accounts`, if it fits in each.
@@ -53,14 +54,14 @@ pub(super) fn take(
     if output < if patient { ever } else { need.least_output } {
         return Ok(Verdict::Wait(busiest.clone()));
     }
-    let amount = need.at(output);
+    let most @ Charge { amount, surcharge } = need.at(output);
     for account in &mut accounts {
-        account.held = account.held.plus(amount);
+        account.held = account.held.plus(most.to(account));
         account.save(transaction)?;
     }
     let name = format!("{:016x}", fastrand::u64(..));
     let accounts = accounts.iter().map(|account| account.name.as_str()).collect();
-    let hold = Hold { process, accounts, amount, row: crash_row(row, need, output) };
+    let hold = Hold { process, accounts, amount, row: crash_row(row, need, amount), surcharge };
     transaction.set(HOLDS, &name, Some(&encode(&hold)))?;
     Ok(Verdict::Held(name, output))
 }
@@ -69,18 +70,18 @@ pub(super) fn take(
 pub(super) fn end(
     transaction: &mut dyn Transaction,
     name: &str,
-    spent: Amount,
+    spent: Charge,
     now: Option<f64>,
 ) -> Result<Option<Vec<Account>>> {
     if let Some(record) = transaction.get(HOLDS, name)? {
         let hold: Hold = rmp_serde::from_slice(&record)?;
         transaction.set(HOLDS, name, None)?;
-        return hold.charge(transaction, hold.amount, spent, now).map(Some);
+        return hold.charge(transaction, spent, false, now).map(Some);
     }
     let Some(record) = transaction.get(BOOKED, name)? else { return Ok(None) };
     let hold: Hold = rmp_serde::from_slice(&record)?;
     // Budgets keep the booking: they may have started afresh since, and a refund would then overspend.
-    let near_limit = hold.charge(transaction, Amount::default(), spent.minus(hold.amount), now)?;
+    let near_limit = hold.charge(transaction, spent, true, now)?;
     transaction.set(BOOKED, name, None)?;
     transaction.append(ledger::CALLS, &encode(&reversal(hold.row)))?;
     Ok(Some(near_limit))
@@ -90,17 +91,22 @@ pub(super) fn end(
 pub(super) fn book(transaction: &mut dyn Transaction, name: &str, now: f64) -> Result<()> {
     let Some(record) = transaction.get(HOLDS, name)? else { return Ok(()) };
     let hold: Hold = rmp_serde::from_slice(&record)?;
-    end(transaction, name, hold.amount, Some(now))?;
+    end(transaction, name, hold.most(), Some(now))?;
     transaction.append(ledger::CALLS, &encode(&hold.row))?;
     transaction.set(BOOKED, name, Some(&record))
 }
 
 impl Hold<'_> {
+    fn most(&self) -> Charge {
+        Charge { amount: self.amount, surcharge: self.surcharge }
+    }
+
+    /// With `is_booked`, the hold has been spent already, and only what passes it is added.
     fn charge(
         &self,
         transaction: &mut dyn Transaction,
-        freed: Amount,
-        spent: Amount,
+        spent: Charge,
+        is_booked: bool,
         now: Option<f64>,
     ) -> Result<Vec<Account>> {
         let mut near_limit = Vec::new();
@@ -111,6 +117,9 @@ impl Hold<'_> {
             else {
                 continue;
             };
+            let (held, spent) = (self.most().to(&account), spent.to(&account));
+            let (freed, spent) =
+                if is_booked { (Amount::default(), spent.minus(held)) } else { (held, spent) };
             (account.held, account.spent) = (account.held.minus(freed), account.spent.plus(spent));
             let is_near = account.take_warning();
             account.save(transaction)?;
@@ -120,8 +129,7 @@ impl Hold<'_> {
     }
 }
 
-fn crash_row<'a>(row: &Row<'a>, need: &Need, output: i64) -> Row<'a> {
-    let amount = need.at(output);
+fn crash_row<'a>(row: &Row<'a>, need: &Need, amount: Amount) -> Row<'a> {
     let cost = need.priced.then_some(amount.nanos);
     Row {
         visits: row.visits.clone(),

@@ -9,7 +9,7 @@ mod account;
 mod hold;
 mod standing;
 
-pub use account::{Account, Amount, Limit, Need, Period};
+pub use account::{Account, Amount, Charge, Limit, Need, Period};
 pub use standing::Standing;
 
 use crate::ledger::{self, Row};
@@ -110,7 +110,7 @@ impl Budgets {
     }
 
     /// Writes a ledger row and settles its hold. Returns the accounts that have just reached 80%.
-    pub fn settle(&self, hold: Option<&str>, row: &[u8], spent: Amount, now: f64) -> Result<Vec<Account>> {
+    pub fn settle(&self, hold: Option<&str>, row: &[u8], spent: Charge, now: f64) -> Result<Vec<Account>> {
         let near_limit = Arc::new(Mutex::new(Vec::new()));
         let (hold, row, found) = (hold.map(str::to_owned), row.to_vec(), near_limit.clone());
         self.journal.insist(Box::new(move |transaction| {
@@ -127,7 +127,7 @@ impl Budgets {
     pub fn cancel(&self, name: &str) -> Result<()> {
         let name = name.to_owned();
         self.journal.insist(Box::new(move |transaction| {
-            hold::end(transaction, &name, Amount::default(), None).map(drop)
+            hold::end(transaction, &name, Charge::default(), None).map(drop)
         }))
     }
 

@@ -4,6 +4,8 @@ use super::{Limit, Period};
 use crate::ledger::{self, Row};
 use serde::{Deserialize, Serialize};
 
+const PREFIX: &str = "budget:";
+
 /// A named budget that applies to every call that its filters admit.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Standing {
@@ -34,5 +36,9 @@ impl Standing {
 }
 
 pub(super) fn account_name(budget: &str) -> String {
-    format!("budget:{budget}")
+    format!("{PREFIX}{budget}")
+}
+
+pub(super) fn is_standing(account: &str) -> bool {
+    account.starts_with(PREFIX)
 }
