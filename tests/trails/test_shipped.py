@@ -82,3 +82,13 @@ def test_a_new_edition_replaces_the_old_one(monkeypatch, tmp_path):
     state._stores.clear()
     assert messor.Trails().search(ELSEWHERE["go-sum"]) == []
     assert messor.Trails().search(ELSEWHERE["uv-path"])[0].data["outcomes"]["worked"] == 1
+
+
+def test_an_imported_trail_still_amends_a_shipped_one(tmp_path):
+    trails, error = messor.Trails(), ELSEWHERE["uv-path"]
+    (shipped,) = trails.search(error)
+    better = trails.publish(error, "Install uv with pipx", amends=shipped.id)
+    (tmp_path / "export").write_bytes(b"".join(trails.export()))
+    elsewhere = messor.Trails(home=str(tmp_path / "elsewhere"))
+    elsewhere.import_file(str(tmp_path / "export"))
+    assert elsewhere.get(better.id).data.get("amends") == shipped.id

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import time
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
@@ -124,7 +123,7 @@ class Trails:
         """Adds an export's trails to this machine's store, all or none. Counts them by status."""
         from messor.trails.transfer import read_export
 
-        statuses = self._local.own.publish(read_export(path), time.time())
+        statuses = self._local.publish_all(read_export(path))
         return dict(Counter(json.decode(status)["status"] for status in statuses))
 
     def draft(self, history: Iterable[Step]) -> list[str]:
