@@ -264,3 +264,15 @@ def test_a_conversation_that_the_provider_keeps_is_narrowed_alike_on_every_turn(
         create(model=model, input="And Rome?", tools=tools, previous_response_id=earlier)
     opening, known, unknown = (sent.json["tools"] for sent in upstream.received)
     assert opening == known != unknown == tools
+
+
+def test_a_twin_that_needs_more_tools_does_not_change_the_others(upstream, client):
+    turn = [calls("get_weather"), {"role": "tool", "tool_call_id": "c", "content": "rain"}]
+    upstream.script.append(lambda received: upstream.default(received, message=turn[0], finish="tool_calls"))
+    ask(client, messages=WEATHER, tools=TOOLS)
+    asking = calls("messor_find_tools", '{"need": "translate"}')
+    upstream.script.append(lambda received: upstream.default(received, message=asking, finish="tool_calls"))
+    ask(client, messages=WEATHER, tools=TOOLS)
+    ask(client, messages=WEATHER + turn, tools=TOOLS)
+    first, _, widened, second = map(offered, upstream.received)
+    assert first == second != widened

@@ -43,26 +43,29 @@ class Attach:
         self._rests_until = 0.0
 
     def answer(self, call: Call) -> Steps[Answer]:
-        turns = self._memory.keys(call)
+        turns = self._memory.begin(call)
         if len(turns) == 1:
             return (yield from self._send(call))
-        # What was sent once is sent again word for word, whatever has become of the trail since.
-        attached = self._memory.recall(turns[:1], list[_Attached], call.at)
-        if attached is None:
-            attached = self._memory.recall(turns[1:], list[_Attached], call.at) or []
-            for exchange, output in call.request.latest_results():
-                found: Found | None = yield Compute(partial(self._best, output))
-                if (
-                    found
-                    and all(earlier.trail_id != found.id for earlier in attached)
-                    and (text := found.for_model())
-                ):
-                    attached.append(_Attached(exchange, found.id, f"\n\n{text}"))
-                    call.notes.append(f"attached trail {found.id} to a tool's error")
-            self._memory.keep(turns, attached, call.at)
+        # What a conversation was sent once is sent again word for word, whatever has become of the trail since.
+        # The latest results are always looked up: a rerun repeats them, and may find what the last run did not.
+        earlier_keys = [] if call.options.previous_id else self._memory.earlier_keys(call, turns)
+        attached = self._memory.recall(earlier_keys, list[_Attached], call.at) or []
+        for exchange, output in call.request.latest_results():
+            found: Found | None = yield Compute(partial(self._best, output))
+            if (
+                found
+                and all(earlier.trail_id != found.id for earlier in attached)
+                and (text := found.for_model())
+            ):
+                attached.append(_Attached(exchange, found.id, f"\n\n{text}"))
+                call.notes.append(f"attached trail {found.id} to a tool's error")
+        self._memory.keep(self._memory.own_keys(call, turns), attached, call.at)
         self._await_outcome(call, attached)
-        if not attached:
-            return (yield from self._send(call))
+        answer = yield from self._send(self._with_trails(call, attached) if attached else call)
+        self._memory.keep_for_answer(call, turns, attached, answer)
+        return answer
+
+    def _with_trails(self, call: Call, attached: list[_Attached]) -> Call:
         body = call.request.append_to_results([(item.exchange, item.text) for item in attached])
         sent = structs.replace(call, body=body, request=_core.Request(body))
         card = self._engine.card(call.api, call.origin, call.options.model, call.at)
@@ -70,7 +73,7 @@ class Attach:
             partial(_without_trails, card, call.request.prompt_bytes / sent.request.prompt_bytes),
             *call.rebases,
         )
-        return (yield from self._send(sent))
+        return sent
 
     def _best(self, output: str) -> Found | None:
         if time.monotonic() < self._rests_until:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from functools import partial
+from itertools import chain
 
 from msgspec import DecodeError, Struct, json, structs
 
@@ -45,12 +46,12 @@ class Narrow:
         if registry is None:
             return (yield from self._send(call))
         card = self._engine.card(call.api, call.origin, call.options.model, call.at)
-        turns = self._memory.keys(call)
+        turns = self._memory.begin(call)
+        own, earlier = self._memory.own_keys(call, turns), self._memory.earlier_keys(call, turns)
         # Under its own key too, so that two conversations which open alike are narrowed alike.
         # Where the provider keeps the history, the same words may continue any conversation.
-        selection = self._memory.recall(
-            turns[1:] if call.options.hidden_input else turns, _Selection, call.at
-        )
+        keys = earlier if call.options.hidden_input else chain(own[:1], earlier, own[1:])
+        selection = self._memory.recall(keys, _Selection, call.at)
         if selection is None and call.options.hidden_input:
             return (yield from self._send(call))
         warm = self._would_be_warm(call, card, is_later_turn=len(turns) > 1)
@@ -69,7 +70,7 @@ class Narrow:
             selection.kept = sorted(needed.union(selection.kept)) if _can_send_again(call) else None
 
         for attempt in range(_MAX_REQUESTS_FOR_MORE + 1):
-            self._memory.keep(turns, selection, call.at)
+            self._memory.keep(own, selection, call.at)
             sent = self._with_tools(call, registry, selection.kept, defers)
             if attempt:
                 # Without Messor there would have been no second request.
@@ -89,7 +90,7 @@ class Narrow:
             is_enough = found.difference(selection.kept) and attempt + 1 < _MAX_REQUESTS_FOR_MORE
             selection.kept = sorted(found.union(selection.kept)) if is_enough else None
             call = structs.replace(call, notes=["sent again, as the model asked for more tools"])
-        answer.when_metered(partial(self._memory.keep_for_response, call, selection))
+        self._memory.keep_for_answer(call, turns, selection, answer)
         return answer
 
     def _registry(self, call: Call) -> Registry | None:

@@ -42,11 +42,14 @@ class Route:
         return f"{self._setup} {self._router.quality}"
 
     def answer(self, call: Call) -> Steps[Answer]:
-        turns = self._memory.keys(call)
+        turns = self._memory.begin(call)
         trip, pool = Trip(self._engine, self._router, call, turns), self._learner.pool
         has_reasoning = call.request.has_reasoning()
-        earlier = [*turns[1:], self._memory.task_key(call)] if has_reasoning else turns[1:]
-        name = self._memory.recall(earlier, str, call.at)
+        name = self._memory.recall(self._memory.earlier_keys(call, turns), str, call.at)
+        if name is None and has_reasoning:
+            answers = (call.body[start:end] for start, end in call.request.answers())
+            keys = [*self._memory.signature_keys(call, answers), self._memory.task_key(call)]
+            name = self._memory.recall(keys, str, call.at)
         previous = pool.index_of(name) if name in pool.names else None
         if has_reasoning or call.options.hidden_input:
             dearest = max(range(len(pool.models)), key=lambda index: pool.models[index].output_usd or 0)
@@ -58,7 +61,8 @@ class Route:
             answer = yield from self._cascade(trip)
         else:
             answer = yield from self._choose(trip, previous)
-        answer.when_metered(partial(self._await_outcome, trip, answer.model))
+        self._memory.keep_for_answer(call, turns, answer.model, answer)
+        answer.when_metered(partial(self._await_outcome, trip, answer.model, answer.reply.body))
         return answer
 
     def _choose(self, trip: Trip, previous: int | None) -> Steps[Answer]:
@@ -127,14 +131,15 @@ class Route:
         answer.model = model.name
         return answer
 
-    def _await_outcome(self, trip: Trip, model: str, metered: Metered) -> None:
+    def _await_outcome(self, trip: Trip, model: str, body: bytes | None, metered: Metered) -> None:
         if metered.row.status != "ok":
             return
         call = trip.call
-        self._memory.keep_for_response(call, model, metered)
+        keys = self._memory.own_keys(call, trip.turns)
+        keys += self._memory.signature_keys(call, [body or metered.body or b""])
         if not call.request.has_reasoning():
-            self._memory.keep([self._memory.task_key(call)], model, call.at)
-        self._memory.keep(trip.turns, model, call.at)
+            keys.append(self._memory.task_key(call))
+        self._memory.keep(keys, model, call.at)
         task, tokens, features = trip.task, _tokens(metered), trip.features
         # A conversation's outcome is one lesson, however many turns it took.
         call.scope.await_outcome(

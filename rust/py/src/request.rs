@@ -57,6 +57,10 @@ impl Request {
         self.0.turn_keys(&scope, earlier)
     }
 
+    fn answers(&self) -> Vec<(usize, usize)> {
+        self.0.answers().into_iter().map(|span| (span.start, span.end)).collect()
+    }
+
     fn task_text(&self) -> String {
         self.0.task_text()
     }

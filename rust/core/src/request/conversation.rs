@@ -86,6 +86,13 @@ impl Request {
         ends.map(|block| key::digest([scope.as_slice(), &block.prefix.to_le_bytes()].into_iter())).collect()
     }
 
+    /// Where each of the model's answers stands in the body, latest first.
+    pub fn answers(&self) -> Vec<Span> {
+        let runs = self.blocks.chunk_by(|a, b| a.from_model == b.from_model).filter(|run| run[0].from_model);
+        let whole = |a: Span, b: Span| a.start.min(b.start)..a.end.max(b.end);
+        runs.rev().filter_map(|run| run.iter().map(|block| block.span.clone()).reduce(whole)).collect()
+    }
+
     fn messages(&self) -> impl Iterator<Item = &Block> {
         self.blocks.iter().filter(|block| block.section == Section::Messages)
     }
