@@ -39,7 +39,8 @@ class _Attached(Struct, array_like=True):
 class Attach:
     def __init__(self, engine: Engine, trails: Trails, send: Callable[[Call], Steps[Answer]]) -> None:
         self._engine, self._trails, self._send = engine, trails, send
-        self._memory = Memory(engine.store, "trails")
+        self.variant = "trails"
+        self._memory = Memory(engine.store, self.variant)
         self._rests_until = 0.0
 
     def answer(self, call: Call) -> Steps[Answer]:
@@ -66,13 +67,11 @@ class Attach:
         return answer
 
     def _with_trails(self, call: Call, attached: list[_Attached]) -> Call:
-        body = call.request.append_to_results([(item.exchange, item.text) for item in attached])
-        sent = structs.replace(call, body=body, request=_core.Request(body))
-        card = self._engine.card(call.api, call.origin, call.options.model, call.at)
-        sent.rebases = (
-            partial(_without_trails, card, call.request.prompt_bytes / sent.request.prompt_bytes),
-            *call.rebases,
+        sent = call.with_body(
+            call.request.append_to_results([(item.exchange, item.text) for item in attached])
         )
+        card = self._engine.card(call.api, call.origin, call.options.model, call.at)
+        sent.add_rebase(partial(_without_trails, card, call.request.prompt_bytes / sent.request.prompt_bytes))
         return sent
 
     def _best(self, output: str) -> Found | None:

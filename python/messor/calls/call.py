@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from messor._core import Request
 from messor.calls.apis.base import Api, Options
@@ -14,6 +14,8 @@ from messor.spend.usage import Usage
 
 Priced = tuple[Usage, int | None]
 """A usage, and its cost if that is known."""
+Rebase = Callable[[Usage, int | None], Priced]
+"""Undoes, for the baseline, one step that changed the request."""
 
 
 class Call(Struct):
@@ -38,18 +40,19 @@ class Call(Struct):
     keeps_answer: bool = False
     waste_cause: str = ""
     """Set if all that the call costs is wasted."""
-    rebases: tuple[Callable[[Usage, int | None], Priced], ...] = ()
-    """Each undoes, for the baseline, one step that changed the request. The latest step comes first."""
+    rebases: tuple[Rebase, ...] = ()
+    """The latest step's comes first."""
+
+    def with_body(self, body: bytes) -> "Call":
+        """A copy that a step has changed, with notes of its own."""
+        return structs.replace(self, body=body, request=Request(body), notes=[*self.notes])
+
+    def add_rebase(self, rebase: Rebase) -> None:
+        self.rebases = (rebase, *self.rebases)
 
     def row(self, status: Status = "ok") -> Row:
-        scope = self.scope
-        return Row(
-            self.at,
-            scope.run,
-            scope.visit_ids,
-            scope.tool,
-            scope.key,
-            self.api.name,
-            self.options.model,
-            status,
-        )
+        return new_row(self.at, self.scope, self.api.name, self.options.model, status)
+
+
+def new_row(at: float, scope: Scope, api: str, model: str = "", status: Status = "ok") -> Row:
+    return Row(at, scope.run, scope.visit_ids, scope.tool, scope.key, api, model, status)

@@ -13,6 +13,6 @@ def guard(engine: Engine, call: Call) -> None:
     limit = call.scope.max_repeats or engine.settings["max_repeats"]
     if limit and streak >= limit:
         message = f"stopped a loop: the last {streak} steps repeat earlier calls with the same results. Raise max_repeats to allow more."
-        refuse(engine, call, message, LoopDetected)
+        refuse(engine, call.row(), message, LoopDetected)
     if is_loop:
         call.waste_cause = CAUSE

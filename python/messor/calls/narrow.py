@@ -38,7 +38,8 @@ class _Selection(Struct, array_like=True):
 class Narrow:
     def __init__(self, engine: Engine, max_tools: int, send: Callable[[Call], Steps[Answer]]) -> None:
         self._engine, self._max_tools, self._send = engine, checked_count(max_tools, "max_tools"), send
-        self._memory = Memory(engine.store, f"{max_tools} tools")
+        self.variant = f"{max_tools} tools"
+        self._memory = Memory(engine.store, self.variant)
         self._registries: Recent[tuple[str, bytes], Registry | None] = Recent(32)
 
     def answer(self, call: Call) -> Steps[Answer]:
@@ -76,10 +77,7 @@ class Narrow:
                 # Without Messor there would have been no second request.
                 sent.rebases = (lambda usage, cost: (usage, 0),)
             elif sent is not call:
-                sent.rebases = (
-                    partial(_with_every_tool, call.request, sent.request, card, warm),
-                    *call.rebases,
-                )
+                sent.add_rebase(partial(_with_every_tool, call.request, sent.request, card, warm))
             answer = yield from self._send(sent)
             if selection.kept is None or defers or (need := _request_for_more(call, answer)) is None:
                 break
@@ -146,10 +144,11 @@ class Narrow:
     def _with_tools(self, call: Call, registry: Registry, kept: list[str] | None, defers: bool) -> Call:
         if kept is None:
             return call
-        body = call.request.edit({"tools": registry.deferring(kept) if defers else registry.only(kept)})
+        tools = registry.deferring(kept) if defers else registry.only(kept)
+        sent = call.with_body(call.request.edit({"tools": tools}))
         how = "deferred the others" if defers else "let the model ask for the others"
-        notes = [*call.notes, f"offered {len(kept)} of {len(registry.index.tools)} tools and {how}"]
-        return structs.replace(call, body=body, request=_core.Request(body), notes=notes)
+        sent.notes.append(f"offered {len(kept)} of {len(registry.index.tools)} tools and {how}")
+        return sent
 
 
 def _named_by_caller(call: Call, registry: Registry) -> set[str]:

@@ -9,16 +9,20 @@ from msgspec import DecodeError, Struct, json
 
 from messor._core import CachePlan
 from messor.calls import bounds
-from messor.calls.call import Call
+from messor.calls.call import Call, new_row
 from messor.calls.engine import Card, Engine
 from messor.calls.steps import Compute, Reply, Send, Steps
 from messor.calls.waiting import pauses
 from messor.errors import BudgetExceeded, StoreError
+from messor.runs.scope import Scope
 from messor.spend import budgets
+from messor.spend.ledger import Row
 from messor.spend.prices import PICOS_PER_NANO
 
 if TYPE_CHECKING:
     from messor._core import Account
+
+_UNBOUNDED = (0, 2**62, 0, 0, 0, 0, False, (0, 0))
 
 
 class Hold(Struct, gc=False):
@@ -37,7 +41,7 @@ def reserve(engine: Engine, call: Call, card: Card, plan: CachePlan | None, writ
     unseen = bounds.unseen_tokens(engine, call, card)
     tokens = bounds.by_bytes(call, plan) + unseen
     need = bounds.need(call, card, tokens, write)
-    verdict = try_reserve(engine, call, need, patient=True)
+    verdict = _try_reserve(engine, call.scope, call.api.name, call.options.model, need, patient=True)
     if verdict is None:
         return None
     if isinstance(verdict[1], str):
@@ -45,9 +49,11 @@ def reserve(engine: Engine, call: Call, card: Card, plan: CachePlan | None, writ
             return Hold(verdict[1], verdict[2], tokens)
         engine.store.budgets.cancel(verdict[1])
     elif verdict[0] == "unpriced":
-        refuse(engine, call, _unpriced_message(call, verdict[1]))
+        refuse(engine, call.row(), _unpriced_message(call, verdict[1]))
     elif not _fits(verdict[1], least := bounds.need(call, card, 0, write)):
-        refuse(engine, call, _refused_message(verdict[1], least, "before its prompt, this call could need"))
+        refuse(
+            engine, call.row(), _refused_message(verdict[1], least, "before its prompt, this call could need")
+        )
     fewest, most = yield Compute(partial(bounds.by_tokeniser, call, card))
     return (yield from _reserve_tightly(engine, call, card, write, fewest, min(tokens, most + unseen)))
 
@@ -56,7 +62,8 @@ def _reserve_tightly(
     engine: Engine, call: Call, card: Card, write: str, fewest: int, tokens: int
 ) -> Steps[Hold | None]:
     patient, waits = True, pauses(call, engine.settings["budget_wait_seconds"])
-    while verdict := try_reserve(engine, call, need := bounds.need(call, card, tokens, write), patient):
+    attempt = partial(_try_reserve, engine, call.scope, call.api.name, call.options.model)
+    while verdict := attempt(need := bounds.need(call, card, tokens, write), patient):
         kind, account, output_limit = verdict
         if isinstance(account, str):
             return Hold(account, output_limit, tokens)
@@ -64,7 +71,7 @@ def _reserve_tightly(
             may_fit = fewest < tokens and _fits(account, bounds.need(call, card, fewest, write))
             counted = (yield from _ask_provider(call)) if may_fit else None
             if counted is None or counted >= tokens:
-                refuse(engine, call, _refused_message(account, need, "this call could need"))
+                refuse(engine, call.row(), _refused_message(account, need, "this call could need"))
             fewest = tokens = counted
         elif pause := next(waits, None):
             yield pause
@@ -73,25 +80,23 @@ def _reserve_tightly(
         else:
             refuse(
                 engine,
-                call,
+                call.row(),
                 _refused_message(account, need, "calls in flight have not ended, and this one could need"),
             )
     return None
 
 
-def try_reserve(
-    engine: Engine, call: Call, need: bounds.Need, patient: bool
+def refuse_if_budgeted(engine: Engine, scope: Scope, api: str, cause: str) -> None:
+    """For a request whose cost has no bound."""
+    if _try_reserve(engine, scope, api, "", _UNBOUNDED, patient=False):
+        message = f"a budget applies, and the request's cost cannot be bounded: {cause}"
+        refuse(engine, new_row(engine.clock(), scope, api), message)
+
+
+def _try_reserve(
+    engine: Engine, scope: Scope, api: str, model: str, need: bounds.Need, patient: bool
 ) -> tuple[str, str | Account, int] | None:
-    scope = call.scope
-    labels = (
-        engine.clock(),
-        scope.run,
-        scope.visit_ids,
-        scope.tool,
-        scope.key,
-        call.api.name,
-        call.options.model,
-    )
+    labels = (engine.clock(), scope.run, scope.visit_ids, scope.tool, scope.key, api, model)
     try:
         verdict = engine.store.budgets.reserve(labels, scope.limits, need, patient)
     except StoreError as error:
@@ -103,11 +108,8 @@ def try_reserve(
     return verdict
 
 
-def refuse(
-    engine: Engine, call: Call, message: str, error: type[BudgetExceeded] = BudgetExceeded
-) -> NoReturn:
-    row = call.row("refused")
-    row.notes = message
+def refuse(engine: Engine, row: Row, message: str, error: type[BudgetExceeded] = BudgetExceeded) -> NoReturn:
+    row.status, row.notes = "refused", message
     engine.record(row)
     raise error(message)
 

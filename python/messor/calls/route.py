@@ -6,7 +6,6 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
-from messor import _core
 from messor.calls.call import Call
 from messor.calls.engine import Engine
 from messor.calls.memory import Memory
@@ -30,15 +29,13 @@ class Route:
         self._memory = Memory(engine.store, "model")
         pool, cascade = router.learner.pool, router.learner.cascade
         check = getattr(cascade.check, "__qualname__", "")
-        self._setup = _core.caller_scope(
-            f"{pool.settings} {cascade.method} {cascade.fallback} {check}", []
-        ).hex()
+        self._setup = f"{pool.settings} {cascade.method} {cascade.fallback} {check}"
         engine.add_models(pool.settings, pool.arguments)
         router.learner.prepare()
 
     @property
     def variant(self) -> str:
-        """Differs between routers whose answers must not be shared."""
+        """The quality dial may be turned at any time."""
         return f"{self._setup} {self._router.quality}"
 
     def answer(self, call: Call) -> Steps[Answer]:
@@ -116,7 +113,7 @@ class Route:
     def _try(self, trip: Trip, index: int, why: str) -> Steps[Answer]:
         model, call = self._router.models[index], trip.call_to(index)
         call.notes.append(f"routed: {why}")
-        call.rebases = (partial(trip.rebase, index), *call.rebases)
+        call.add_rebase(partial(trip.rebase, index))
         leave_slot = yield from self._take_slot(call, model.tier or "")
         started = time.perf_counter()
         try:

@@ -71,15 +71,12 @@ class Trip:
             headers = [header for header in headers if header[0].lower() in _PORTABLE_HEADERS]
             headers += [self.content.key_header(model.api_key)] if model.api_key else []
         return structs.replace(
-            call,
+            call.with_body(body),
             url=url,
             origin=origin,
             headers=headers,
-            body=body,
-            request=_core.Request(body),
             options=structs.replace(call.options, model=model.name),
             caller=_core.caller_scope(f"{call.scope.key} {url}", headers),
-            notes=[*call.notes],
         )
 
     def rebase(self, served: int, usage: Usage, cost: int | None) -> Priced:

@@ -2,8 +2,8 @@
 
 import re
 
-from messor._core import Request
-from messor.calls.apis.base import Api, Options, Reading
+UNMETERED = "unmetered"
+"""Stands for the API of any of them, in the ledger's row of a refusal."""
 
 _BILLED = re.compile(
     r"""(?:
@@ -18,18 +18,6 @@ _BILLED = re.compile(
     )/?$""",
     re.VERBOSE,
 )
-
-
-class Unmetered(Api):
-    """Stands for all of them in the ledger's row of a refusal."""
-
-    name = "unmetered"
-
-    def options(self, request: Request, url: str) -> Options:
-        return Options("")
-
-    def read_body(self, body: bytes, reading: Reading) -> None:
-        pass
 
 
 def is_billed(method: str, path: str) -> bool:
