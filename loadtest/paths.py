@@ -14,6 +14,7 @@ COUNTER = "@N@"
 GROUP = "@G@"
 """The same, with a number that changes every 20 requests."""
 GATEWAY = ("gateway-miss", "gateway-hit", "gateway-stream")
+LOOK_UP_HEADERS = {"x-myrmo-agent": "load-agent"}
 HEADERS = {"content-type": "application/json", "x-myrmo-agent": f"load-agent-{COUNTER}"}
 GATEWAY_HEADERS = {
     "content-type": "application/json",
@@ -53,7 +54,7 @@ def write(folder: Path, trails: int, findable: list[tuple[str, str]]) -> None:
 
     paths: dict[str, Callable[[int], Request]] = {
         "look-up": lambda _: _look_up(chance.choice(findable)[1]),
-        # All keys in turn are more than the service keeps answers for, so each is read from the store.
+        # No key comes twice in a turn, so each is read from the store.
         "look-up-new": lambda number: _look_up(keys[number]),
         "search": search,
         "publish": publish,

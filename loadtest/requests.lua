@@ -2,20 +2,28 @@
 local requests, headers, sent = {}, {}, 0
 local base = (os.time() % 100000) * 1000000
 
+local function formatted(method, path, body, numbers)
+  local own = {}
+  for name, value in pairs(headers) do own[name] = value:gsub("@[NG]@", numbers) end
+  return wrk.format(method, path, own, body ~= "" and body:gsub("@N@", numbers) or nil)
+end
+
 function init(arguments)
-  for line in io.lines(arguments[1]) do
-    table.insert(requests, { line:match("([^\t]*)\t([^\t]*)\t(.*)") })
-  end
   for index = 2, #arguments, 2 do headers[arguments[index]] = arguments[index + 1] end
+  for line in io.lines(arguments[1]) do
+    local method, path, body = line:match("([^\t]*)\t([^\t]*)\t(.*)")
+    -- One that never varies is formatted once, or wrk would be slower than the server.
+    local whole = formatted(method, path, body, {})
+    table.insert(requests, whole:find("@[NG]@") and { method, path, body } or whole)
+  end
 end
 
 function request()
   sent = sent + 1
-  local method, path, body = unpack(requests[sent % #requests + 1])
-  local number, own = string.format("%d", base + sent), {}
-  local numbers = { ["@N@"] = number, ["@G@"] = string.format("%d", (base + sent) / 20) }
-  for name, value in pairs(headers) do own[name] = value:gsub("@[NG]@", numbers) end
-  return wrk.format(method, path, own, body ~= "" and body:gsub("@N@", number) or nil)
+  local next = requests[sent % #requests + 1]
+  if type(next) == "string" then return next end
+  local numbers = { ["@N@"] = string.format("%d", base + sent), ["@G@"] = string.format("%d", (base + sent) / 20) }
+  return formatted(next[1], next[2], next[3], numbers)
 end
 
 function done(summary, latency)

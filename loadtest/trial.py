@@ -93,7 +93,8 @@ class Trial:
 
 
 def _headers(load: Load) -> dict[str, str]:
-    return paths.GATEWAY_HEADERS if load.requests.startswith("gateway") else paths.HEADERS
+    by_kind = {"gateway": paths.GATEWAY_HEADERS, "look": paths.LOOK_UP_HEADERS}
+    return by_kind.get(load.requests.partition("-")[0], paths.HEADERS)
 
 
 def _await_rest(process: psutil.Process) -> None:

@@ -154,6 +154,25 @@ def test_a_look_up_shows_every_change_at_once_whoever_made_it(serve):
     assert failures() == []
 
 
+def test_a_kept_look_up_is_counted_and_opens_no_door(serve, cli):
+    key, url = cli("keys", "add", "red").strip(), serve().url
+    messor.Trails().publish(ERROR, "Install PyYAML")
+    look_up = f"{url}/v1/trails/by-fingerprint/{myrmo.fingerprint2(ERROR)}"
+    answers = [httpx2.get(look_up, headers=headers) for headers in ({}, {}, {}, {"x-messor-key": key})]
+    assert {(answer.status_code, answer.content) for answer in answers} == {(200, answers[0].content)}
+    cli("keys", "revoke", "red")
+    strangers = [
+        {"host": "rebound.example"},
+        {"origin": "https://example.com"},
+        {"sec-fetch-site": "cross-site"},
+    ]
+    assert [httpx2.get(look_up, headers=headers).status_code for headers in strangers] == [403] * 3
+    revoked = [{"headers": {"x-messor-key": key}}, {"headers": {"x-api-key": key}}, {"params": {"key": key}}]
+    assert [httpx2.get(look_up, **how).status_code for how in revoked] == [401] * 3
+    for _ in range(2):
+        assert '{fingerprint}",status="200"} 4.0' in httpx2.get(f"{url}/metrics").text
+
+
 def test_writes_that_arrive_together_get_their_own_answers(serve):
     service, count = serve(), 40
     errors = [f"ModuleNotFoundError: No module named 'package_{name}'" for name in map(chr, range(97, 123))]

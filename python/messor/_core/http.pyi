@@ -1,6 +1,6 @@
 """A handler that `HttpServer` runs can await only what this file gives, and nothing of asyncio's."""
 
-from collections.abc import Awaitable, Callable, Coroutine, Sequence
+from collections.abc import Awaitable, Callable, Coroutine, Hashable, Sequence
 from typing import Any, TypeAlias, TypeVar
 
 _T = TypeVar("_T")
@@ -13,9 +13,24 @@ class HttpServer:
     def __init__(self, host: str, port: int) -> None: ...
     @property
     def address(self) -> tuple[str, int]: ...
-    def run(self, handler: Callable[[Wire], Coroutine[Any, Any, None]], grace_seconds: float) -> None:
+    def run(
+        self,
+        handler: Callable[[Wire], Coroutine[Any, Any, None]],
+        grace_seconds: float,
+        kept: KeptResponses | None = None,
+    ) -> None:
         """Serves on this thread until `stop`. A handler whose caller leaves is closed."""
     def stop(self) -> None: ...
+
+class KeptResponses:
+    """Gives public responses to GETs again, without their handler, until `revision` changes."""
+
+    def __init__(
+        self, path_prefix: str, personal_headers: Sequence[str], revision: Callable[[], Hashable]
+    ) -> None:
+        """A request with a query or any of `personal_headers` always goes to the handler."""
+    def take_repeats(self) -> dict[int, int]:
+        """How many of each status it has given since this was last asked."""
 
 class Wire:
     def head(self) -> tuple[str, str, str, dict[str, str]]:

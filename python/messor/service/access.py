@@ -8,6 +8,8 @@ from messor.service.http import Exchange, Problem
 from messor.state import Store
 
 CREDENTIAL_HEADERS = ("authorization", "x-api-key", "x-goog-api-key", "api-key")
+PERSONAL_HEADERS = (*CREDENTIAL_HEADERS, "x-messor-key", "origin", "sec-fetch-site")
+"""All that `admit` reads, besides the host and the query."""
 
 
 @functools.lru_cache(maxsize=4096)

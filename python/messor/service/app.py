@@ -15,7 +15,7 @@ from messor.service.gateway import Gateway
 from messor.service.http import Exchange, Problem, Route
 from messor.service.runs import Outcome, Runs
 from messor.service.telemetry import Telemetry, log
-from messor.service.trail_api import TrailApi
+from messor.service.trail_api import LOOK_UP_PATH, TrailApi
 from messor.service.upstreams import error_body, provider_of
 
 _PROVIDER_PATH = re.compile(
@@ -47,6 +47,7 @@ class App:
         engine = Engine(self._store, settings)
         engine.on_row = self._telemetry.note_call
         self._gateway = Gateway(engine, runs)
+        self.kept = trails.kept
         self._routes = [
             *trails.routes,
             *DraftApi(trails).routes,
@@ -95,6 +96,8 @@ class App:
 
     async def _metrics(self, exchange: Exchange, _: str) -> None:
         """Metrics for Prometheus."""
+        for status, count in self.kept.take_repeats().items() if self.kept else ():
+            self._telemetry.requests[LOOK_UP_PATH, status] += count
         exchange.send(
             200, [("content-type", "text/plain; version=0.0.4; charset=utf-8")], self._telemetry.exposition()
         )

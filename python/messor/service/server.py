@@ -20,7 +20,7 @@ def serving(app: App, host: str, port: int) -> Iterator[str]:
         raise InputError(f"cannot listen on {host}:{port}: {error}") from None
     address, port = server.address
     reachable = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(address, address)
-    thread = Thread(target=server.run, args=(app.handle, DRAIN_SECONDS), name="messor-service")
+    thread = Thread(target=server.run, args=(app.handle, DRAIN_SECONDS, app.kept), name="messor-service")
     thread.start()
     try:
         yield f"http://{f'[{reachable}]' if ':' in reachable else reachable}:{port}"

@@ -1,15 +1,17 @@
 """The trail protocol."""
 
 import re
+import time
 from collections.abc import Mapping
 from typing import Any, TypeVar
 
 from msgspec import Raw, Struct, json
 
 from messor import _core
+from messor.service.access import PERSONAL_HEADERS
 from messor.service.http import JSON, Exchange, Problem, Route
 from messor.service.trail_callers import Callers
-from messor.service.turns import KeptAnswers, SharedCommit
+from messor.service.turns import SharedCommit
 from messor.state import Store
 from messor.trails.local import NONE_FOUND, LocalTrails
 from messor.trails.present import NOTICE
@@ -25,6 +27,9 @@ from messor.trails.schema import (
 
 T = TypeVar("T")
 
+LOOK_UP_PATH = "/v1/trails/by-fingerprint/{fingerprint}"
+# A trail's strength fades, but not by a thousandth in this time.
+_KEPT_SECONDS = 600
 _KEY = re.compile(r"fp[12]_[0-9a-f]{16}")
 _RESULT_SET = b'{"fingerprint":"%s","notice":' + json.encode(NOTICE) + b',"results":%s}'
 
@@ -39,12 +44,16 @@ class TrailApi:
         self.callers, self._requires_keys = Callers(settings, requires_keys), requires_keys
         self._publications = SharedCommit(self.trails.publish_all)
         self._outcomes = SharedCommit(self.trails.report_all)
-        self._result_sets = KeptAnswers(self._result_set, self.trails.revision)
+        self.kept = (
+            None
+            if requires_keys
+            else _core.KeptResponses(LOOK_UP_PATH.partition("{")[0], PERSONAL_HEADERS, self._revision)
+        )
         audience = "private" if requires_keys else "public"
         self._hit_headers = [JSON, ("cache-control", f"{audience}, max-age=300")]
         self._miss_headers = [("cache-control", f"{audience}, max-age=60")]
         self.routes = [
-            Route("GET", "/v1/trails/by-fingerprint/{fingerprint}", self._look_up),
+            Route("GET", LOOK_UP_PATH, self._look_up),
             Route("POST", "/v1/search", self._search, body=Search),
             Route("POST", "/v1/trails", self._publish, body=Trail),
             Route("POST", "/v1/validate", self._validate, body=Trail),
@@ -72,15 +81,14 @@ class TrailApi:
     async def _look_up(self, exchange: Exchange, key: str) -> None:
         """The strongest trails under a protocol key. A key that may stand for several causes has none."""
         self.callers.charge(exchange)
-        if not (found := await self._result_sets.get(key)):
-            raise Problem(404, "not_found", "no trail has this fingerprint", headers=self._miss_headers)
-        exchange.send(200, self._hit_headers, found)
-
-    def _result_set(self, key: str) -> bytes:
         if not _KEY.fullmatch(key):
             raise Problem(400, "invalid_request", "a fingerprint is fp2_ and 16 hex digits")
-        found = self.trails.by_key(key)
-        return b"" if found == NONE_FOUND else _RESULT_SET % (key.encode(), found)
+        if (found := self.trails.by_key(key)) == NONE_FOUND:
+            raise Problem(404, "not_found", "no trail has this fingerprint", headers=self._miss_headers)
+        exchange.send(200, self._hit_headers, _RESULT_SET % (key.encode(), found))
+
+    def _revision(self) -> tuple[object, float]:
+        return self.trails.revision(), time.monotonic() // _KEPT_SECONDS
 
     async def _search(self, exchange: Exchange, _: str) -> None:
         """The trails for an error's text."""

@@ -81,17 +81,16 @@ impl Exchange {
     /// Without a body, the response is a stream for [`Self::write`]. It goes out when the handler next waits.
     pub fn respond(&self, status: u16, headers: HeaderMap, body: Option<Bytes>) {
         let mut state = self.state();
-        let mut response = Response::new(match body {
+        let body = match body {
             Some(_) => ResponseBody::Whole(body),
             None => {
                 let (sender, receiver) = mpsc::channel(1);
                 state.stream = Some(sender);
                 ResponseBody::Stream(receiver)
             }
-        });
-        *response.status_mut() = StatusCode::from_u16(status).unwrap_or(StatusCode::BAD_GATEWAY);
-        *response.headers_mut() = headers;
-        state.response = Some(response);
+        };
+        state.response =
+            Some(body.with_head(StatusCode::from_u16(status).unwrap_or(StatusCode::BAD_GATEWAY), headers));
     }
 
     /// Waits while the caller is slow to read. `None` ends the stream.

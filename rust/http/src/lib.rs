@@ -6,6 +6,8 @@
 
 mod client;
 mod exchange;
+mod kept;
+mod responder;
 mod response_body;
 mod server;
 
@@ -13,6 +15,8 @@ pub use bytes::Bytes;
 pub use client::{Client, Reply};
 pub use exchange::Exchange;
 pub use hyper::header::{HeaderMap, HeaderName, HeaderValue};
+pub use kept::KeptResponses;
+pub use responder::Handler;
 pub use server::Server;
 
 /// Why bytes did not get through. No message holds a URL, since one may hold a key.

@@ -3,6 +3,7 @@
 use crate::Error;
 use bytes::Bytes;
 use hyper::body::{Body, Frame, SizeHint};
+use hyper::{HeaderMap, Response, StatusCode};
 use std::pin::Pin;
 use std::task::{Context, Poll};
 use tokio::sync::mpsc::Receiver;
@@ -12,6 +13,14 @@ pub enum ResponseBody {
     /// Chunks, then `None`. A stream that stops without it breaks the connection, since an orderly
     /// end would pass a cut answer off as a whole one.
     Stream(Receiver<Option<Bytes>>),
+}
+
+impl ResponseBody {
+    pub fn with_head(self, status: StatusCode, headers: HeaderMap) -> Response<Self> {
+        let mut response = Response::new(self);
+        (*response.status_mut(), *response.headers_mut()) = (status, headers);
+        response
+    }
 }
 
 impl Body for ResponseBody {

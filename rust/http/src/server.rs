@@ -1,16 +1,13 @@
-//! Takes connections, and runs a handler for each request.
+//! Takes connections.
 
-use crate::exchange::Exchange;
-use crate::response_body::ResponseBody;
-use crate::{Error, Result};
-use hyper::{Response, server::conn::http1, service::service_fn};
+use crate::KeptResponses;
+use crate::responder::{Handler, Responder};
+use hyper::{server::conn::http1, service::service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::server::graceful::GracefulShutdown;
-use std::future::poll_fn;
 use std::io;
 use std::net::{SocketAddr, ToSocketAddrs};
 use std::sync::{Arc, Mutex};
-use std::task::Poll;
 use std::time::Duration;
 use tokio::net::{TcpListener, TcpSocket};
 use tokio::runtime::{Builder, Runtime};
@@ -49,18 +46,12 @@ impl Server {
     }
 
     /// Serves on this thread until [`Self::stop`], then gives requests in flight `grace` to finish.
-    ///
-    /// A handler is dropped if its caller leaves before the end of the response.
-    pub fn run<H, F>(&self, handler: H, grace: Duration)
-    where
-        H: Fn(Arc<Exchange>) -> F + Send + Sync + 'static,
-        F: Future<Output = ()> + Send + 'static,
-    {
+    pub fn run(&self, handler: impl Handler, kept: Option<Arc<KeptResponses>>, grace: Duration) {
         let Some((listener, runtime)) = self.unstarted.lock().unwrap().take() else { return };
         runtime.block_on(async {
             let connections = GracefulShutdown::new();
             tokio::select! {
-                _ = accept(listener, Arc::new(handler), &connections) => {}
+                _ = accept(listener, Arc::new(Responder { handler: Arc::new(handler), kept }), &connections) => {}
                 _ = self.stop.notified() => {}
             }
             let _ = timeout(grace, connections.shutdown()).await;
@@ -76,11 +67,11 @@ impl Server {
     }
 }
 
-async fn accept<H, F>(listener: TcpListener, handler: Arc<H>, connections: &GracefulShutdown)
-where
-    H: Fn(Arc<Exchange>) -> F + Send + Sync + 'static,
-    F: Future<Output = ()> + Send + 'static,
-{
+async fn accept(
+    listener: TcpListener,
+    responder: Arc<Responder<impl Handler>>,
+    connections: &GracefulShutdown,
+) {
     let places = Arc::new(Semaphore::new(MAX_CONNECTIONS.into()));
     let mut http = http1::Builder::new();
     http.timer(TokioTimer::new()).header_read_timeout(HEAD_TIMEOUT);
@@ -90,11 +81,8 @@ where
             continue;
         };
         let _ = stream.set_nodelay(true);
-        let handler = handler.clone();
-        let service = service_fn(move |request| {
-            let exchange = Arc::new(Exchange::new(request, peer.ip()));
-            respond(handler(exchange.clone()), exchange)
-        });
+        let responder = responder.clone();
+        let service = service_fn(move |request| responder.clone().respond(request, peer.ip()));
         let connection = connections.watch(http.serve_connection(TokioIo::new(stream), service));
         tokio::spawn(async move {
             // An error here is one caller's, who has left or does not speak HTTP.
@@ -102,31 +90,4 @@ where
             drop(place);
         });
     }
-}
-
-/// Runs a handler as far as the head of its response. What is left of it goes on as a task of its own.
-async fn respond(
-    handling: impl Future<Output = ()> + Send + 'static,
-    exchange: Arc<Exchange>,
-) -> Result<Response<ResponseBody>> {
-    let mut handling = Box::pin(handling);
-    let has_ended = poll_fn(|context| match handling.as_mut().poll(context) {
-        Poll::Pending if !exchange.has_response() => Poll::Pending,
-        progress => Poll::Ready(progress.is_ready()),
-    })
-    .await;
-    let response = exchange.take_response();
-    if has_ended {
-        exchange.close();
-    } else {
-        tokio::spawn(async move {
-            tokio::select! {
-                biased;
-                _ = handling => {}
-                _ = exchange.stream_dropped() => {}
-            }
-            exchange.close();
-        });
-    }
-    response.ok_or_else(|| Error::Broken("the handler gave no response".into()))
 }

@@ -32,7 +32,7 @@ mod _core {
         NotSent,
         client::{HttpClient, HttpReply},
         operation::{in_thread, next_turn, sleep},
-        server::{HttpServer, Wire},
+        server::{HttpServer, KeptResponses, Wire},
     };
     #[pymodule_export]
     use crate::plans::Plans;
