@@ -123,6 +123,10 @@ class Upstream:
         self.url = f"http://127.0.0.1:{self._server.server_port}"
         threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
 
+    def use_tls(self, context):
+        self._server.tls = context
+        self.url = self.url.replace("http:", "https:")
+
     def default(self, received, **options):
         options.setdefault("text", f"answer {len(self.received)}")
         path = received.path.partition("?")[0]
@@ -168,6 +172,11 @@ class Upstream:
 
 class _Server(ThreadingHTTPServer):
     request_queue_size = 256
+    tls = None
+
+    def get_request(self):
+        connection, address = super().get_request()
+        return self.tls.wrap_socket(connection, server_side=True) if self.tls else connection, address
 
     def handle_error(self, request, address):
         self.upstream.disconnected.set()
