@@ -1,6 +1,7 @@
 """Limits that would take too long to reach are lowered, so these run the service in this process."""
 
 import socket
+import sys
 
 import httpx2
 import pytest
@@ -37,6 +38,13 @@ def test_an_answer_past_the_limit_is_refused_and_booked(client, monkeypatch, row
     response = client.post("/v1/chat/completions", json=CHAT)
     assert (response.status_code, "larger than 10 bytes" in response.text) == (502, True)
     assert [row.status for row in rows()] == ["abandoned"]
+
+
+def test_only_metrics_need_the_extra(client, monkeypatch):
+    monkeypatch.setitem(sys.modules, "prometheus_client", None)
+    monkeypatch.delitem(sys.modules, "messor.service.prometheus", raising=False)
+    assert client.post("/v1/chat/completions", json=CHAT).status_code == 200
+    assert "messor[serve]" in client.get("/metrics").json()["error"]["message"]
 
 
 def test_quiet_runs_are_forgotten_and_keep_their_budgets(client, monkeypatch):

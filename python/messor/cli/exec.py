@@ -6,7 +6,7 @@ from argparse import REMAINDER, Namespace
 from messor import state
 from messor.cli import complain
 from messor.cli.budget_check import parse_tokens, parse_usd
-from messor.cli.parser import Parser, needs_extra
+from messor.cli.parser import Parser
 from messor.errors import InputError
 from messor.money import to_usd
 from messor.proof.receipt import Receipt
@@ -29,6 +29,8 @@ def define(parser: Parser) -> None:
 
 
 def _exec(options: Namespace) -> int:
+    from messor.service import child
+
     command = options.command[1:] if options.command[:1] == ["--"] else options.command
     if not command:
         raise InputError("name a program to run: messor exec -- COMMAND")
@@ -37,8 +39,6 @@ def _exec(options: Namespace) -> int:
         parse_usd(options.budget_usd, "--budget-usd"),
         parse_tokens(options.budget_tokens, "--budget-tokens"),
     )
-    with needs_extra("serve"):
-        from messor.service import child
     store = state.load()[0]
     scope = OUTERMOST.with_run(name, None, None).with_shared_budget(
         store.budgets.restate, None if nanos is None else to_usd(nanos), tokens

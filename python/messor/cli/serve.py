@@ -5,7 +5,7 @@ import time
 from argparse import Namespace
 
 from messor import state
-from messor.cli.parser import Parser, needs_extra
+from messor.cli.parser import Parser
 from messor.errors import InputError
 
 DEFAULT_PORT = 8787
@@ -32,13 +32,13 @@ def define(parser: Parser) -> None:
 
 
 def _serve(options: Namespace) -> None:
+    from messor.service import keys, server
+    from messor.service.access import is_loopback
+    from messor.service.app import App
+    from messor.service.telemetry import log
+
     if options.store:
         os.environ["MESSOR_STORE"] = options.store
-    with needs_extra("serve"):
-        from messor.service import keys, server
-        from messor.service.access import is_loopback
-        from messor.service.app import App
-        from messor.service.telemetry import log
     requires_keys = options.require_keys or not is_loopback(options.host)
     if requires_keys and not keys.issued(state.load()[0]):
         raise InputError(

@@ -96,10 +96,18 @@ class App:
 
     async def _metrics(self, exchange: Exchange, _: str) -> None:
         """Metrics for Prometheus."""
+        try:
+            from messor.service.prometheus import Scrape
+        except ModuleNotFoundError:
+            raise Problem(
+                501, "unavailable", 'metrics need the serve extra: pip install "messor[serve]"'
+            ) from None
         for status, count in self.kept.take_repeats().items() if self.kept else ():
             self._telemetry.requests[LOOK_UP_PATH, status] += count
         exchange.send(
-            200, [("content-type", "text/plain; version=0.0.4; charset=utf-8")], self._telemetry.exposition()
+            200,
+            [("content-type", "text/plain; version=0.0.4; charset=utf-8")],
+            Scrape(self._telemetry).text(),
         )
 
     async def _openapi(self, exchange: Exchange, _: str) -> None:

@@ -4,16 +4,10 @@ import math
 import sys
 import time
 from bisect import bisect_left
-from collections import Counter as Tally
-from collections.abc import Iterator
-from itertools import accumulate
+from collections import Counter
 from typing import Any
 
 from msgspec import json
-from prometheus_client import CollectorRegistry, generate_latest
-from prometheus_client.core import CounterMetricFamily, HistogramMetricFamily, Metric
-from prometheus_client.registry import Collector
-from prometheus_client.utils import floatToGoString
 
 from messor.errors import InputError
 from messor.money import to_usd
@@ -21,39 +15,32 @@ from messor.spend.ledger import Row
 
 # Callers choose model names, so the number of series has to be capped.
 _MAX_MODELS = 200
-_BUCKET_SECONDS = (0.1, 0.5, 1, 2, 5, 10, 30, 60, 300, math.inf)
-_COUNTERS = {
-    "messor_http_requests": ("Requests answered", ["route", "status"]),
-    "messor_calls": ("Model calls", ["model", "status"]),
-    "messor_tokens": ("Tokens billed", ["model", "kind"]),
-    "messor_cost_usd": ("Dollars spent", ["model"]),
-    "messor_baseline_usd": ("Dollars that the same calls would have cost without Messor", ["model"]),
-}
+BUCKET_SECONDS = (0.1, 0.5, 1, 2, 5, 10, 30, 60, 300, math.inf)
 
 
-class Telemetry(Collector):
+class Telemetry:
+    """Keeps plain tallies, read out on a scrape: Prometheus's own counters take a lock on every request."""
+
     def __init__(self, quiet: bool, otel: bool) -> None:
-        # Plain tallies, read out on a scrape: the client's own counters take a lock on every request.
-        self._tallies: dict[str, Any] = {name: Tally() for name in _COUNTERS}
-        self.requests: Tally[tuple[str, int]] = self._tallies["messor_http_requests"]
-        self._calls_by_seconds, self._seconds = [0] * len(_BUCKET_SECONDS), 0.0
-        self._registry = CollectorRegistry()
-        self._registry.register(self)
+        self.requests: Counter[tuple[str, int]] = Counter()
+        self.calls: Counter[tuple[str, str]] = Counter()
+        self.tokens: Counter[tuple[str, str]] = Counter()
+        self.cost: Counter[str] = Counter()
+        self.baseline: Counter[str] = Counter()
+        self.calls_by_seconds, self.seconds = [0] * len(BUCKET_SECONDS), 0.0
         self._quiet = quiet
         self._tracer = _tracer() if otel else None
 
     def note_call(self, row: Row) -> None:
-        usage, tallies = row.usage, self._tallies
-        known = tallies["messor_cost_usd"]
-        model = row.model if (row.model,) in known or len(known) < _MAX_MODELS else "other"
-        tallies["messor_calls"][model, row.status] += 1
-        tallies["messor_tokens"][model, "input"] += usage.prompt
-        tallies["messor_tokens"][model, "output"] += usage.output
-        tallies["messor_cost_usd"][model,] += to_usd(row.cost or 0)
-        tallies["messor_baseline_usd"][model,] += to_usd(row.baseline or 0)
+        model = row.model if row.model in self.cost or len(self.cost) < _MAX_MODELS else "other"
+        self.calls[model, row.status] += 1
+        self.tokens[model, "input"] += row.usage.prompt
+        self.tokens[model, "output"] += row.usage.output
+        self.cost[model] += row.cost or 0
+        self.baseline[model] += row.baseline or 0
         if row.status not in ("cached", "refused"):
-            self._calls_by_seconds[bisect_left(_BUCKET_SECONDS, row.latency_us / 1e6)] += 1
-            self._seconds += row.latency_us / 1e6
+            self.calls_by_seconds[bisect_left(BUCKET_SECONDS, row.latency_us / 1e6)] += 1
+            self.seconds += row.latency_us / 1e6
         if not self._quiet:
             cost = None if row.cost is None else to_usd(row.cost)
             log(
@@ -67,20 +54,6 @@ class Telemetry(Collector):
             )
         if self._tracer:
             self._span(row)
-
-    def exposition(self) -> bytes:
-        return generate_latest(self._registry)
-
-    def collect(self) -> Iterator[Metric]:
-        for name, (description, labels) in _COUNTERS.items():
-            family = CounterMetricFamily(name, description, labels=labels)
-            for values, count in self._tallies[name].items():
-                family.add_metric(list(map(str, values)), count)
-            yield family
-        buckets = zip(map(floatToGoString, _BUCKET_SECONDS), accumulate(self._calls_by_seconds), strict=True)
-        yield HistogramMetricFamily(
-            "messor_call_seconds", "Time that providers took", list(buckets), self._seconds
-        )
 
     def _span(self, row: Row) -> None:
         provider = row.api.partition("-")[0]
