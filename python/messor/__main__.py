@@ -1,5 +1,3 @@
-import sys
+from messor.cli import start
 
-from messor.cli import main
-
-sys.exit(main())
+start()

@@ -85,6 +85,11 @@ def load(home: str | None = None, folder: str | None = None) -> tuple[Store, dic
     return _stores.get(place) or _stores.setdefault(place, Store(*place)), settings
 
 
+def without_project(settings: dict[str, Any]) -> dict[str, Any]:
+    own: dict[str, Any] = settings["user"]
+    return DEFAULTS | own | {"user": own}
+
+
 def _current_folder() -> str:
     try:
         return os.getcwd()

@@ -431,3 +431,11 @@ def test_parallel_hooks_lose_no_call_and_import_nothing_slow(talk, monkeypatch):
         assert not SLOW_IMPORTS & set(hook.stderr.read().split())
         assert hook.wait() == 0
     assert is_denied(talk().before("make"))
+
+
+def test_an_event_reads_the_settings_once(logged, cli, monkeypatch):
+    cli("budget", "set", "coding", "--usd", "5")
+    folders, load = [], messor._core.load_settings
+    monkeypatch.setattr("messor._core.load_settings", lambda *place: folders.append(place) or load(*place))
+    logged.before("ls")
+    assert len(folders) == 1

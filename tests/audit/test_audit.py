@@ -1,5 +1,6 @@
 import gzip
 import json
+import os
 import time
 from datetime import UTC, datetime
 
@@ -405,3 +406,21 @@ def test_real_logs(cli, data, path, expected):
 def test_every_codex_record_shape_is_read(cli, data):
     result = cli("audit", data / "logs" / "codex", "--json")
     assert (result["torn_lines"], result["total"]["calls"] > 0) == (0, True)
+
+
+def test_old_digests_are_looked_for_only_when_one_is_added(audit, logs, home):
+    def is_kept_after_writing(name, calls):
+        write(logs / name, *(answer(f"{name} {call}", fresh=5) for call in range(calls)))
+        # A log that has only just changed gets no digest.
+        time.sleep(0.05)
+        audit()
+        return old.exists()
+
+    old = home / "audit" / "old.digest"
+    is_kept_after_writing("first.jsonl", 1)
+    old.touch()
+    os.utime(old, (0, 0))
+    assert (is_kept_after_writing("first.jsonl", 2), is_kept_after_writing("second.jsonl", 1)) == (
+        True,
+        False,
+    )

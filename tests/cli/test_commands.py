@@ -60,6 +60,7 @@ def test_checking_a_budget_imports_nothing_heavy(cli, python):
     assert {name.partition(".")[0] for name in finished(python(script)).split()} <= {
         "messor",
         "atexit",
+        "gc",
         "__future__",
     }
 
@@ -185,3 +186,19 @@ def test_a_closed_stream_is_like_an_empty_one(line):
         for form in (line, line.replace("&-", "/dev/null"))
     )
     assert (closed.returncode, closed.stdout, closed.stderr) == (empty.returncode, empty.stdout, empty.stderr)
+
+
+def test_getting_a_plan_imports_nothing_heavy(cli, python):
+    cli("plan", "put", "Refund order 7", '["find 7", "refund"]')
+    script = "import sys; old = set(sys.modules); from messor.cli import main; main(['plan', 'get', 'Refund order 7']); print(*set(sys.modules) - old)"
+    output = finished(python(script))
+    assert '"find 7"' in output
+    assert not {"msgspec", "shutil", "typing"} & set(output.split())
+
+
+def test_a_quick_command_closes_its_store_and_hands_over_its_output_and_status(python, home):
+    script = "from messor.cli import start; start()"
+    assert finished(python(script, "plan", "put", "Refund order 7", "Refund it")) == "Stored.\n"
+    assert not list(home.glob("*.db-wal"))
+    missed = python(script, "plan", "get", "Bake a cake")
+    assert (missed.communicate(), missed.returncode) == (("", "No stored plan fits.\n"), 1)

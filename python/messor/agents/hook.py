@@ -10,7 +10,7 @@ import time
 
 from messor import _core, state
 from messor.agents.session import Memory, Notes, short_hash
-from messor.errors import StoreError
+from messor.errors import InputError, StoreError
 from messor.spend import budgets
 
 TYPE_CHECKING = False
@@ -30,15 +30,23 @@ class Hook:
         if os.path.isdir(event.text("cwd")):
             os.chdir(event.text("cwd"))
         self._event = event
-        # Opening a repository must not lift a budget, so budgets go by what is read outside any project.
-        self._store, self._user_settings = state.load(folder=os.sep)
+        self._project_fault: InputError | None = None
+        try:
+            self._store, self._loaded = state.load()
+        except InputError as fault:
+            self._store, self._loaded = state.load(folder=os.sep)
+            self._project_fault = fault
+        # Opening a repository must not lift a budget.
+        self._user_settings = state.without_project(self._loaded)
         self._notes = Notes(self._store.home)
         self._memory = Memory(self._notes, f"{event.run} {event.text('agent_id')}")
 
     @property
     def _settings(self) -> dict[str, Any]:
-        """With the project's. They are read after budgets are checked, since its file may be broken."""
-        return state.load()[1]
+        """With the project's. A fault in its file waits until here, so that budgets are checked first."""
+        if self._project_fault:
+            raise self._project_fault
+        return self._loaded
 
     def start(self) -> None:
         from messor.agents.context import prepare_index

@@ -48,7 +48,7 @@ class Engine:
         self.observe = observe
         self.marks_prompts = settings["prompt_cache"] and not observe
         self.catalogue = Catalogue(store, settings["models"])
-        self.user_catalogue = Catalogue(store, settings["user_models"])
+        self.user_catalogue = Catalogue(store, settings["user"]["models"])
         self.has_project_prices = self.catalogue.models != self.user_catalogue.models
         self.responses = ResponseCache(store, settings)
         self.prompt_cache = store.part(_core.PromptCache, store.home)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import atexit
+import gc
 import os
 import sys
 
@@ -10,6 +12,23 @@ from messor.errors import InputError, MessorError
 EXIT_NO = 1
 EXIT_BAD_INPUT = 2
 EXIT_FAULT = 3
+# They end soon, and leave no thread running and no file open.
+_QUICK_COMMANDS = ("budget", "cache", "hook", "hydrate", "plan", "trails")
+
+
+def start() -> None:
+    """The whole process. Collecting garbage and taking modules apart would be a seventh of a hook's time."""
+    if not sys.argv[1:] or sys.argv[1] not in _QUICK_COMMANDS:
+        sys.exit(main())
+    gc.disable()
+    status = main()
+    atexit._run_exitfuncs()
+    for stream in (sys.stdout, sys.stderr):
+        try:  # noqa: SIM105 (contextlib is slow to import)
+            stream.flush()
+        except OSError:
+            pass  # `main` has told of it, and gave a status for it.
+    os._exit(status)
 
 
 def main(arguments: list[str] | None = None) -> int:

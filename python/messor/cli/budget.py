@@ -6,7 +6,7 @@ from messor.cli import budget_check
 from messor.cli.parser import Parser, show
 from messor.display import table
 from messor.errors import InputError, warn
-from messor.runs.scope import checked_name
+from messor.runs.names import checked_name
 from messor.spend import budgets
 
 TYPE_CHECKING = False

@@ -5,7 +5,6 @@ import sys
 import time
 from argparse import ArgumentTypeError, Namespace
 from datetime import UTC, datetime
-from pathlib import Path
 
 from messor.cli.parser import Parser, show
 from messor.errors import InputError
@@ -41,7 +40,8 @@ def write_page(options: Namespace, page: str) -> None:
     if options.html == "-":
         sys.stdout.buffer.write(page.encode(errors="replace"))
     else:
-        Path(options.html).write_bytes(page.encode(errors="replace"))
+        with open(options.html, "wb") as file:
+            file.write(page.encode(errors="replace"))
         show(options, {"written": options.html}, f"Wrote {options.html}")
 
 

@@ -15,7 +15,7 @@ from messor.errors import InputError
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from threading import Event
-    from typing import NoReturn
+    from typing import Any, NoReturn
 
 Handler = Callable[[argparse.Namespace], int | None]
 
@@ -24,6 +24,13 @@ _QUICK_SECONDS, _REPAINT_SECONDS = 0.5, 0.1
 
 
 class Parser(argparse.ArgumentParser):
+    def __init__(self, **options: Any) -> None:
+        super().__init__(formatter_class=_unsized_formatter, **options)
+
+    def format_help(self) -> str:
+        self.formatter_class = argparse.HelpFormatter
+        return super().format_help()
+
     def error(self, message: str) -> NoReturn:
         if wrong := re.search(r"invalid choice: '(.*)' \(choose from (.*)\)", message):
             meant = _nearest(wrong[1], re.findall(r"[\w-]+", wrong[2]))
@@ -52,6 +59,11 @@ class Parser(argparse.ArgumentParser):
             return commands.add_parser(name, help=handler.__doc__, description=handler.__doc__).runs(handler)
 
         return add
+
+
+def _unsized_formatter(prog: str) -> argparse.HelpFormatter:
+    """Every argument is checked with a formatter, and asking for the terminal's width imports shutil."""
+    return argparse.HelpFormatter(prog, width=80)
 
 
 def _nearest(word: str, known: Iterable[str]) -> str | None:

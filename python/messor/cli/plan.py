@@ -1,14 +1,15 @@
+"""`messor plan`. Only the actions that need msgspec import it, which takes twice as long as starting Python."""
+
+import json
 import sys
 import time
 from argparse import Namespace
-
-from msgspec import DecodeError, json, structs
 
 from messor.cli import EXIT_NO
 from messor.cli.parser import Parser, show, text_or_input
 from messor.display import printable, table
 from messor.errors import InputError
-from messor.plans.plans import Plans
+from messor.plans.shelf import Shelf
 
 _SHOWN_CHARACTERS = 80
 
@@ -29,12 +30,17 @@ def define(parser: Parser) -> None:
 
 def _put(options: Namespace) -> None:
     """Store a task's plan."""
+    from msgspec import DecodeError
+    from msgspec.json import decode
+
+    from messor.plans.plans import Plans
+
     plan = text_or_input(options.plan, errors="surrogateescape")
     if not plan.strip():
         raise InputError("the plan is empty")
     if plan.lstrip().startswith(("[", "{")):
         try:
-            plan = json.decode(plan)
+            plan = decode(plan)
         except (DecodeError, UnicodeError, RecursionError) as error:
             raise InputError(f"the plan starts like JSON, but is not: {error}") from error
     Plans(options.name, version=options.version).put(options.task, plan, files=options.file)
@@ -43,23 +49,32 @@ def _put(options: Namespace) -> None:
 
 def _get(options: Namespace) -> int | None:
     """Print the plan that fits a task, or exit with status 1."""
-    hit = Plans(options.name, version=options.version).get(options.task)
-    if hit is None:
+    if (found := Shelf(options.name, options.version).find(options.task)) is None:
         if options.json:
             show(options, None, "")
         print("No stored plan fits.", file=sys.stderr)
         return EXIT_NO
-    plan = hit.fill() if options.fill else hit.plan
-    if not hit.exact and not options.json:
-        changes = "".join(f"; {old} -> {new}" for old, new in hit.changed.items())
-        print(printable(f"Not exact: stored for {hit.task!r}{changes}"), file=sys.stderr)
-    text = plan.rstrip("\n") if isinstance(plan, str) else json.format(json.encode(plan)).decode()
-    show(options, structs.asdict(hit) | {"plan": plan}, "\n".join(map(printable, text.split("\n"))))
+    _, task, stored, changes = found
+    plan, exact, changed = json.loads(stored), task == options.task, dict(changes)
+    if options.fill:
+        from messor.plans.fill import fill
+
+        plan = fill(plan, changed)
+    if not exact and not options.json:
+        listed = "".join(f"; {old} -> {new}" for old, new in changed.items())
+        print(printable(f"Not exact: stored for {task!r}{listed}"), file=sys.stderr)
+    text = plan.rstrip("\n") if isinstance(plan, str) else json.dumps(plan, indent=2, ensure_ascii=False)
+    hit = {"plan": plan, "exact": exact, "changed": changed, "task": task}
+    show(options, hit, "\n".join(map(printable, text.split("\n"))))
     return None
 
 
 def _list(options: Namespace) -> None:
     """List the stored plans, newest first."""
+    from msgspec import structs
+
+    from messor.plans.plans import Plans
+
     plans = Plans(options.name).list()
     rows = [
         (
@@ -76,6 +91,8 @@ def _list(options: Namespace) -> None:
 
 def _forget(options: Namespace) -> int | None:
     """Delete a task's plans, or exit with status 1 if it has none."""
+    from messor.plans.plans import Plans
+
     removed = Plans(options.name).forget(options.task)
     show(options, {"removed": removed}, f"Plans removed: {removed:,}.")
     return None if removed else EXIT_NO

@@ -1,7 +1,6 @@
 import sys
 from argparse import Namespace
 from itertools import islice
-from pathlib import Path
 from typing import Any, get_args
 
 from messor.cli import EXIT_NO
@@ -117,7 +116,8 @@ def _export(options: Namespace) -> None:
     with progress("Exporting", None):
         lines = list(Trails(options.url).export())
     if options.file:
-        Path(options.file).write_bytes(b"".join(lines))
+        with open(options.file, "wb") as file:
+            file.writelines(lines)
         show(options, {"exported": len(lines)}, f"Exported {counted(len(lines), 'trail')}.")
     else:
         sys.stdout.buffer.writelines(lines)

@@ -9,15 +9,13 @@ from typing import Any, TypeVar, overload
 
 from msgspec import Struct, json
 
-from messor import _core, state
 from messor.errors import InputError, StoreError
 from messor.plans.fill import fill
-from messor.runs.scope import CURRENT, checked_name
+from messor.plans.shelf import Shelf, checked_context, checked_text
+from messor.runs.scope import CURRENT
 
 T = TypeVar("T")
 Planner = TypeVar("Planner", bound=Callable[..., Any])
-
-MAX_BYTES = 1 << 20
 
 Files = Iterable[str | os.PathLike[str]]
 
@@ -58,9 +56,8 @@ class Plans:
 
     def __init__(self, name: str = "default", *, version: str = "", related: bool = False) -> None:
         self._related = bool(related)
-        self._store = state.load()[0]
-        version = version if version == "" else checked_name(version, "version")
-        self._core = _core.Plans(self._store.learned, checked_name(name, "collection"), version)
+        self._shelf = Shelf(name, version)
+        self._core = self._shelf.core
 
     def put(self, task: str, plan: Any, *, files: Files = (), context: str = "") -> None:
         """Stores a plan, which is any JSON data. A failed outcome of the current run retires it.
@@ -70,8 +67,8 @@ class Plans:
             context: Whatever else the plan depends on. `get` must be given the same.
         """
         plan_id = self._core.put(
-            _checked(task, "task"),
-            _checked_context(context),
+            checked_text(task, "task"),
+            checked_context(context),
             _encoded(plan),
             _paths(files),
             time.time(),
@@ -100,7 +97,7 @@ class Plans:
 
     def forget(self, task: str) -> int:
         """Deletes the plans that were stored for exactly this task, and returns how many there were."""
-        return self._core.forget(_checked(task, "task"), None)
+        return self._core.forget(checked_text(task, "task"), None)
 
     @overload
     def cached(self, planner: Planner, /) -> Planner: ...
@@ -140,15 +137,10 @@ class Plans:
             self.put(task, plan, files=files, context=context)
         except (InputError, StoreError) as error:
             # The plan has been paid for, so its caller still gets it.
-            self._store.note_fault(StoreError(error), "the plan is not stored")
+            self._shelf.store.note_fault(StoreError(error), "the plan is not stored")
 
     def _find(self, task: str, context: str, use: Callable[[PlanHit], T]) -> T | None:
-        try:
-            found = self._core.get(_checked(task, "task"), _checked_context(context), self._related)
-        except StoreError as error:
-            self._store.note_fault(error, "work goes on without stored plans")
-            return None
-        if found is None:
+        if (found := self._shelf.find(task, context, self._related)) is None:
             return None
         plan_id, stored_task, plan, changed = found
         used = use(PlanHit(json.decode(plan), stored_task == task, dict(changed), stored_task))
@@ -170,25 +162,9 @@ def _paths(files: Files) -> list[str]:
     if isinstance(files, str | os.PathLike):
         files = [files]
     try:
-        return [_checked(os.fspath(file), "file name") for file in files]
+        return [checked_text(os.fspath(file), "file name") for file in files]
     except TypeError as error:
         raise InputError(f"files must be a list of paths, not {files!r:.80}") from error
-
-
-def _checked(text: object, kind: str) -> str:
-    if not isinstance(text, str) or not text.strip():
-        raise InputError(f"a {kind} must be text that is not empty, not {text!r:.80}")
-    try:
-        size = len(text.encode())
-    except UnicodeEncodeError as error:
-        raise InputError(f"a {kind} must be valid Unicode: {error}") from error
-    if size > MAX_BYTES:
-        raise InputError(f"a {kind} may take {MAX_BYTES:,} bytes, and this one takes {size:,}")
-    return text
-
-
-def _checked_context(context: object) -> str:
-    return "" if context == "" else _checked(context, "context")
 
 
 def _encoded(plan: object) -> str:
@@ -202,4 +178,4 @@ def _encoded(plan: object) -> str:
         raise InputError(
             f"a plan must be made of text, numbers, lists and dicts with text keys, not {plan!r:.80}"
         )
-    return _checked(encoded.decode(), "plan")
+    return checked_text(encoded.decode(), "plan")

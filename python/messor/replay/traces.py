@@ -8,7 +8,7 @@ from msgspec import DecodeError, Meta, Struct, json, to_builtins
 
 from messor.errors import InputError
 from messor.records import read_document, read_records
-from messor.runs.scope import MAX_NAME_LENGTH
+from messor.runs.names import MAX_NAME_LENGTH
 from messor.tools.schemas import declarations
 
 Json = dict[str, Any]

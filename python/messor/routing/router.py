@@ -19,7 +19,8 @@ from messor.routing.learner import MAX_TOKENS, Learner
 from messor.routing.models import Model
 from messor.routing.pool import Pool
 from messor.routing.slots import Occupancy
-from messor.runs.scope import checked_count, checked_name, checked_score
+from messor.runs.names import checked_name
+from messor.runs.scope import checked_count, checked_score
 from messor.spend.catalogue import Catalogue
 
 DEFAULT_QUALITY = 0.98

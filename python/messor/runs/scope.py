@@ -13,8 +13,8 @@ from msgspec import DecodeError, Struct, json, structs
 from messor.bounded import Recent
 from messor.errors import InputError, StoreError
 from messor.money import to_nanos, to_tokens
+from messor.runs.names import checked_name
 
-MAX_NAME_LENGTH = 512
 MAX_LESSONS = 10_000
 
 Limit = tuple[str, int | None, int | None]
@@ -116,13 +116,6 @@ class Scope(Struct, frozen=True):
 def _limit(account: str, usd: float | None, tokens: float | None) -> Limit:
     nanos = None if usd is None else to_nanos(usd, "budget_usd")
     return account, nanos, None if tokens is None else to_tokens(tokens, "budget_tokens")
-
-
-def checked_name(name: object, kind: str) -> str:
-    if not isinstance(name, str) or not 0 < len(name) <= MAX_NAME_LENGTH:
-        raise InputError(f"a {kind} name must be text of 1 to {MAX_NAME_LENGTH} characters, not {name!r:.80}")
-    # A name taken from a file name may hold lone surrogates, which cannot be stored.
-    return name.encode(errors="backslashreplace").decode()
 
 
 def checked_count(count: object, name: str) -> int:

@@ -18,7 +18,9 @@ pub fn for_each<T: Sync, S, R: Send>(
     if items.is_empty() {
         return;
     }
-    let threads = thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS).min(items.len());
+    // Asking for the number of cores reads several files.
+    let cores = if items.len() == 1 { 1 } else { thread::available_parallelism().map_or(1, usize::from) };
+    let threads = cores.min(MAX_THREADS).min(items.len());
     let next = AtomicUsize::new(0);
     let take = || items.get(next.fetch_add(1, Ordering::Relaxed));
     let (sender, receiver) = mpsc::channel();

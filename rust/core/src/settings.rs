@@ -136,7 +136,7 @@ pub fn home() -> Result<PathBuf> {
 
 /// The user's settings, overlaid with the nearest project's and then the environment's.
 ///
-/// `user_models` is `models` as it would be without the project, for the budgets that the user set.
+/// `user` holds them as they would be without the project's, for the budgets that the user set.
 pub fn load(home: &Path, folder: &Path) -> Result<Value> {
     let user_file = home.join("messor.toml");
     let mut merged = Value::Object(Default::default());
@@ -157,7 +157,7 @@ pub fn load(home: &Path, folder: &Path) -> Result<Value> {
     let variables = environment()?;
     overlay(&mut users_own, variables.clone());
     overlay(&mut merged, variables);
-    merged["user_models"] = users_own["models"].take();
+    merged["user"] = users_own;
     Ok(merged)
 }
 

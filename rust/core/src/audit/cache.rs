@@ -7,6 +7,7 @@ use crate::{columns, platform};
 use std::fs::{self, File};
 use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 use xxhash_rust::xxh3::xxh3_128_with_seed;
 
@@ -18,13 +19,14 @@ const MAX_AGE: Duration = Duration::from_secs(30 * 86_400);
 pub struct Cache {
     folder: PathBuf,
     stamper: Stamper<'static>,
+    has_grown: AtomicBool,
 }
 
 impl Cache {
     pub fn new(home: &Path) -> Self {
         let folder = home.join("audit");
         let _ = platform::create_private_dir(&folder);
-        Self { folder, stamper: Stamper::new(Path::new("")) }
+        Self { folder, stamper: Stamper::new(Path::new("")), has_grown: AtomicBool::new(false) }
     }
 
     /// The digest of the log at `path`, which is no link, and whether it came from the cache.
@@ -36,12 +38,17 @@ impl Cache {
         }
         let digest = reader::digest(path);
         if stamp != Stamp::UNSETTLED && digest.fault.is_none() {
+            self.has_grown.fetch_or(!kept.exists(), Ordering::Relaxed);
             save(&kept, stamp, &digest);
         }
         (digest, false)
     }
 
+    /// Only once a digest has been added: a hook reads the same log again before every tool.
     pub fn evict_old(&self) {
+        if !self.has_grown.load(Ordering::Relaxed) {
+            return;
+        }
         for entry in fs::read_dir(&self.folder).into_iter().flatten().flatten() {
             let age = entry.metadata().and_then(|file| file.modified()).ok().and_then(|at| at.elapsed().ok());
             if age > Some(MAX_AGE) && entry.path().extension().is_some_and(|ending| ending == "digest") {

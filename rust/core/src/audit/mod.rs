@@ -66,9 +66,7 @@ impl Logs {
                 threads.extend(digest.threads.into_iter().map(|thread| (file, thread)));
             },
         );
-        if reading.cached_files < reading.files {
-            cache.evict_old();
-        }
+        cache.evict_old();
         reading.unreadable.sort();
         threads.retain(|(_, thread)| !thread.calls.is_empty());
         threads.sort_by_key(|(file, thread)| {
