@@ -42,14 +42,43 @@ def test_a_provider_is_reached_over_tls_only_if_it_is_trusted(
         assert ("certificate" in response.text, "key_of_the_caller" in response.text) == (True, False)
 
 
-def test_the_systems_proxy_is_used(serve, upstream, monkeypatch):
+def test_the_systems_proxy_is_used_beyond_loopback_only(serve, upstream, monkeypatch):
     monkeypatch.setenv("HTTP_PROXY", upstream.url)
-    # Nothing listens there, so only the proxy can answer.
-    with socket.socket() as unused:
-        unused.bind(("127.0.0.1", 0))
-        upstream.url = f"http://127.0.0.1:{unused.getsockname()[1]}"
+    for upstream.url in (upstream.url, "http://provider.invalid"):
         assert httpx2.post(serve().url + PATH, json=CHAT, trust_env=False).status_code == 200
-    assert upstream.received[0].path == upstream.url + PATH
+    assert [received.path for received in upstream.received] == [PATH, f"http://provider.invalid{PATH}"]
+
+
+def test_an_empty_post_states_its_length(serve, upstream):
+    upstream.respond = lambda received: Reply({})
+    httpx2.post(f"{serve().url}/v1/batches/one/cancel")
+    assert upstream.received[0].headers["content-length"] == "0"
+
+
+def test_a_stream_that_is_cut_at_once_still_begins_and_never_looks_whole(serve, upstream):
+    service, body = serve(), json.dumps(CHAT | {"stream": True}).encode()
+    upstream.respond = lambda received: Reply([None])
+    for _ in range(10):
+        with httpx2.stream("POST", service.url + PATH, content=body) as stream:
+            assert stream.status_code == 200
+            with pytest.raises(httpx2.RemoteProtocolError):
+                stream.read()
+    with connect(service) as caller, pytest.raises(ConnectionResetError):
+        caller.sendall(post(body).replace(b"HTTP/1.1", b"HTTP/1.0") + body)
+        while caller.recv(1000):
+            pass
+
+
+def test_a_second_signal_does_not_wait_for_calls(serve, upstream, tmp_path):
+    service, body = serve(), json.dumps(CHAT).encode()
+    upstream.script.append(Reply({}, delay=60))
+    with connect(service) as caller:
+        caller.sendall(post(body) + body)
+        until(lambda: upstream.received)
+        service.terminate()
+        until(lambda: "stopping" in (tmp_path / "service.log").read_text())
+        service.terminate()
+        assert service.wait(20) == -signal.SIGTERM
 
 
 def test_a_compressed_answer_is_metered_and_a_redirect_is_not_followed(serve, upstream, rows):
@@ -94,7 +123,8 @@ def test_a_stop_finishes_a_stream_and_waits_for_no_idle_connection(serve, upstre
     service, reply = serve(), chat({"stream": True})
     reply.event_delay = 0.2
     upstream.script.append(reply)
-    with connect(service), httpx2.Client(base_url=service.url) as idle:
+    with connect(service), connect(service) as halting, httpx2.Client(base_url=service.url) as idle:
+        halting.sendall(b"GET /he")
         idle.get("/healthz")
         with httpx2.stream("POST", service.url + PATH, json=CHAT | {"stream": True}) as stream:
             service.send_signal(signal.SIGINT)

@@ -91,6 +91,11 @@ def test_signals_reach_the_program(provider, number, status):
     assert process.returncode == status
 
 
+def test_a_signal_that_comes_as_the_program_starts_is_not_lost(provider):
+    command = [*EXEC, "--quiet", "--", "sh", "-c", "kill -TERM $PPID; exec sleep 20"]
+    assert [subprocess.run(command).returncode for _ in range(3)] == [143] * 3
+
+
 def test_bad_input_gets_one_line(provider, cli):
     assert "name a program" in cli("exec", "--", status=2)
     assert "--budget-usd" in cli("exec", "--budget-usd", "-1", "--", "true", status=2)

@@ -51,8 +51,14 @@ def _serve(options: Namespace) -> None:
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     with server.serving(app, options.host, options.port) as url:
         stops: list[int] = []
-        for number in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(number, lambda number, _: stops.append(number))
+
+        def stop(number: int, _frame: object) -> None:
+            stops.append(number)
+            # A second one does not wait for calls in flight.
+            signal.signal(number, signal.SIG_DFL)
+
+        signal.signal(signal.SIGINT, stop)
+        signal.signal(signal.SIGTERM, stop)
         print(f"Messor is at {url}", flush=True)
         # A signal may be given to another thread, and then wakes nothing here.
         while not stops:

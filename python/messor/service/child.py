@@ -3,7 +3,7 @@
 import os
 import signal
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from messor import state
 from messor.runs import base_urls
@@ -27,23 +27,32 @@ def run_behind_gateway(command: Sequence[str], scope: Scope) -> int:
     upstreams = {name: Upstream(name, settings).base for name in base_urls.VARIABLES}
     with serving(App(quiet=True, scope=scope), "127.0.0.1", 0) as url:
         variables = base_urls.through_gateway(url, upstreams) | scope.variables() | _past_proxies()
-        children: list[subprocess.Popen[bytes]] = []
-
-        def pass_on(number: int, _frame: object) -> None:
-            # A terminal signals its whole foreground group, and a second Ctrl-C often means "stop at once".
-            if children and not (signal.Signals(number).name in _FROM_KEYBOARD and _has_the_terminal()):
-                children[0].send_signal(number)
-
-        for number in filter(None, (getattr(signal, name, None) for name in _PASSED_ON)):
-            # One that is ignored, as under nohup, stays so for the program too.
-            if signal.getsignal(number) != signal.SIG_IGN:
-                signal.signal(number, pass_on)
-        try:
-            children.append(subprocess.Popen(command, env=os.environ | variables))
-        except OSError as error:
-            raise CannotStart(f"cannot run {command[0]}: {error.strerror}") from error
-        status = children[0].wait()
+        status = _run(command, os.environ | variables)
     return status if status >= 0 else 128 - status
+
+
+def _run(command: Sequence[str], environment: Mapping[str, str]) -> int:
+    child: subprocess.Popen[bytes] | None = None
+    early: list[int] = []
+
+    def pass_on(number: int, _frame: object) -> None:
+        if child is None:
+            early.append(number)
+        # A terminal signals its whole foreground group, and a second Ctrl-C often means "stop at once".
+        elif not (signal.Signals(number).name in _FROM_KEYBOARD and _has_the_terminal()):
+            child.send_signal(number)
+
+    for number in filter(None, (getattr(signal, name, None) for name in _PASSED_ON)):
+        # One that is ignored, as under nohup, stays so for the program too.
+        if signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, pass_on)
+    try:
+        child = subprocess.Popen(command, env=environment)
+    except OSError as error:
+        raise CannotStart(f"cannot run {command[0]}: {error.strerror}") from error
+    for number in early:
+        child.send_signal(number)
+    return child.wait()
 
 
 def _past_proxies() -> dict[str, str]:

@@ -28,6 +28,7 @@ _CONTENT_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascr
 _SECONDS_PER_DAY = 86_400
 # Under steady traffic the ledger always moves. Resting this many times as long as a pass took leaves the core to calls.
 _REST_FACTOR = 10
+_TURN_POLL_SECONDS = 0.02
 
 
 class _Sums(NamedTuple):
@@ -119,10 +120,14 @@ class Dashboard:
 
     async def _send(self, exchange: Exchange, read: Callable[[], object]) -> None:
         def read_in_turn() -> object:
-            # One at a time, so that many open pages share one pass.
-            with self._turn:
+            try:
                 return read()
+            finally:
+                self._turn.release()
 
+        # One at a time, so that many open pages share one pass. Waiting on a thread would use the threads up.
+        while not self._turn.acquire(blocking=False):
+            await _core.sleep(_TURN_POLL_SECONDS)
         exchange.send_json(await _core.in_thread(read_in_turn), headers=[("cache-control", "no-store")])
 
     def _summed(self, question: tuple[str | None, int | None], read: Callable[[], object]) -> bytes:

@@ -2,8 +2,9 @@
 
 use crate::{Error, Result, root_cause};
 use bytes::Bytes;
-use reqwest::header::HeaderMap;
-use reqwest::{Method, Response, redirect};
+use reqwest::header::{ACCEPT_ENCODING, CONTENT_LENGTH, HeaderMap, HeaderValue};
+use reqwest::{ClientBuilder, Method, Response, Url, redirect, retry};
+use std::net::IpAddr;
 use std::sync::OnceLock;
 use std::time::Duration;
 
@@ -12,30 +13,50 @@ const SILENCE_TIMEOUT: Duration = Duration::from_secs(900);
 /// Shorter than servers keep a connection, so that no request is sent on one that is being closed.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(4);
 
-/// Follows no redirect and keeps no cookie. It takes the system's proxies and certificates.
+/// Follows no redirect and keeps no cookie. It takes the system's certificates and, beyond loopback, its proxies.
 #[derive(Default)]
 pub struct Client {
-    /// Made on first use, so that a service which only holds trails needs no certificates.
-    pool: OnceLock<Result<reqwest::Client>>,
+    // Made on first use, so that a service which only holds trails needs no certificates.
+    near: OnceLock<Result<reqwest::Client>>,
+    far: OnceLock<Result<reqwest::Client>>,
 }
 
 impl Client {
     /// Gives the reply as soon as its head has come.
-    pub async fn open(&self, method: &str, url: &str, headers: HeaderMap, body: Bytes) -> Result<Reply> {
-        let pool = self.pool.get_or_init(pool).as_ref().map_err(|error| Error::NotSent(error.to_string()))?;
-        let method = Method::try_from(method).map_err(|error| Error::NotSent(error.to_string()))?;
-        Ok(Reply(pool.request(method, url).headers(headers).body(body).send().await?))
+    pub async fn open(&self, method: &str, url: &str, mut headers: HeaderMap, body: Bytes) -> Result<Reply> {
+        let (method, url) = (Method::try_from(method).map_err(not_sent)?, Url::parse(url).map_err(not_sent)?);
+        let pool = if is_loopback(&url) {
+            self.near.get_or_init(|| Ok(builder().no_proxy().build()?))
+        } else {
+            self.far.get_or_init(|| Ok(builder().build()?))
+        };
+        // A compressor would hold a stream's events back.
+        headers.insert(ACCEPT_ENCODING, HeaderValue::from_static("identity"));
+        // hyper leaves a length of 0 out, and some servers refuse a POST without one.
+        if !method.is_safe() {
+            headers.insert(CONTENT_LENGTH, body.len().into());
+        }
+        let request = pool.as_ref().map_err(not_sent)?.request(method, url);
+        Ok(Reply(request.headers(headers).body(body).send().await?))
     }
 }
 
-fn pool() -> Result<reqwest::Client> {
-    let builder = reqwest::Client::builder()
+fn builder() -> ClientBuilder {
+    reqwest::Client::builder()
         .redirect(redirect::Policy::none())
-        .retry(reqwest::retry::never())
+        .retry(retry::never())
         .connect_timeout(CONNECT_TIMEOUT)
         .read_timeout(SILENCE_TIMEOUT)
-        .pool_idle_timeout(IDLE_TIMEOUT);
-    Ok(builder.build()?)
+        .pool_idle_timeout(IDLE_TIMEOUT)
+}
+
+fn is_loopback(url: &Url) -> bool {
+    let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
+    host == "localhost" || host.parse().is_ok_and(|address: IpAddr| address.is_loopback())
+}
+
+fn not_sent(cause: impl ToString) -> Error {
+    Error::NotSent(cause.to_string())
 }
 
 /// A provider's reply. Dropping it before its end closes the connection, which cancels the call.

@@ -3,7 +3,7 @@
 use crate::response_body::ResponseBody;
 use crate::{Error, Result, root_cause};
 use bytes::Bytes;
-use http_body_util::{BodyExt, LengthLimitError, Limited};
+use http_body_util::BodyExt;
 use hyper::body::{Body, Incoming};
 use hyper::http::request::Parts;
 use hyper::{HeaderMap, Request, Response, StatusCode};
@@ -64,18 +64,25 @@ impl Exchange {
     }
 
     /// The request's body, or `None` if it is larger than `limit`.
-    pub async fn read(&self, limit: usize, patience: Duration) -> Result<Option<Bytes>> {
+    pub async fn read(&self, limit: usize, patience: Duration) -> Result<Option<Vec<u8>>> {
         let unread = self.state().unread.take_if(|body| body.size_hint().lower() <= limit as u64);
         let Some(mut body) = unread else { return Ok(None) };
-        let collected = timeout(patience, Limited::new(&mut body, limit).collect()).await;
-        match collected.map_err(|_| Error::TimedOut)? {
-            Ok(whole) => Ok(Some(whole.to_bytes())),
-            Err(error) if error.is::<LengthLimitError>() => {
-                self.state().unread = Some(body);
-                Ok(None)
+        let mut whole = Vec::new();
+        let fits = async {
+            while let Some(frame) = body.frame().await {
+                whole.extend_from_slice(&frame?.into_data().unwrap_or_default());
+                if whole.len() > limit {
+                    return Ok(false);
+                }
             }
-            Err(error) => Err(Error::Broken(root_cause(&*error))),
+            Ok(true)
+        };
+        let fits = timeout(patience, fits).await.map_err(|_| Error::TimedOut)?;
+        if fits.map_err(|error: hyper::Error| Error::Broken(root_cause(&error)))? {
+            return Ok(Some(whole));
         }
+        self.state().unread = Some(body);
+        Ok(None)
     }
 
     /// Without a body, the response is a stream for [`Self::write`]. It goes out when the handler next waits.

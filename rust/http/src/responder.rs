@@ -8,6 +8,9 @@ use std::future::poll_fn;
 use std::net::IpAddr;
 use std::sync::Arc;
 use std::task::Poll;
+use std::time::Duration;
+use tokio::sync::watch;
+use tokio::time::sleep;
 
 /// What answers requests.
 pub trait Handler: Send + Sync + 'static {
@@ -16,11 +19,28 @@ pub trait Handler: Send + Sync + 'static {
 }
 
 pub struct Responder<H> {
-    pub handler: Arc<H>,
-    pub kept: Option<Arc<KeptResponses>>,
+    handler: Arc<H>,
+    kept: Option<Arc<KeptResponses>>,
+    /// Each running handler holds a receiver.
+    running: watch::Sender<()>,
 }
 
 impl<H: Handler> Responder<H> {
+    pub fn new(handler: H, kept: Option<Arc<KeptResponses>>) -> Self {
+        Self { handler: Arc::new(handler), kept, running: watch::Sender::new(()) }
+    }
+
+    /// Waits until no handler has been running at either end of `span`.
+    pub async fn idle_for(&self, span: Duration) {
+        loop {
+            self.running.closed().await;
+            sleep(span).await;
+            if self.running.is_closed() {
+                return;
+            }
+        }
+    }
+
     pub async fn respond(
         self: Arc<Self>,
         request: Request<Incoming>,
@@ -42,6 +62,7 @@ impl<H: Handler> Responder<H> {
 
     /// Runs the handler as far as the head of its response. What is left of it goes on as a task of its own.
     async fn ask_handler(&self, request: Request<Incoming>, peer: IpAddr) -> Result<Response<ResponseBody>> {
+        let running = self.running.subscribe();
         let exchange = Arc::new(Exchange::new(request, peer));
         let mut handling = Box::pin(self.handler.clone().handle(exchange.clone()));
         let has_ended = poll_fn(|context| match handling.as_mut().poll(context) {
@@ -60,6 +81,7 @@ impl<H: Handler> Responder<H> {
                     _ = exchange.stream_dropped() => {}
                 }
                 exchange.close();
+                drop(running);
             });
         }
         response.ok_or_else(|| Error::Broken("the handler gave no response".into()))

@@ -2,22 +2,24 @@
 
 use crate::KeptResponses;
 use crate::responder::{Handler, Responder};
-use hyper::{server::conn::http1, service::service_fn};
+use hyper::{Request, Version, server::conn::http1, service::service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
-use hyper_util::server::graceful::GracefulShutdown;
 use std::io;
 use std::net::{SocketAddr, ToSocketAddrs};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
-use tokio::net::{TcpListener, TcpSocket};
+use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::runtime::{Builder, Runtime};
-use tokio::sync::{Notify, Semaphore};
-use tokio::time::{sleep, timeout};
+use tokio::sync::{Notify, watch};
+use tokio::time::sleep;
 
 const MAX_CONNECTIONS: u16 = 16_384;
 /// It also ends idle connections, so it is longer than clients and proxies keep theirs.
 const HEAD_TIMEOUT: Duration = Duration::from_secs(120);
-const PAUSE_WITHOUT_DESCRIPTORS: Duration = Duration::from_millis(20);
+/// Once no handler runs, a stop waits only this long for connections, which may never finish a request.
+const LAST_WRITES: Duration = Duration::from_secs(2);
+const PAUSE_WHEN_FULL: Duration = Duration::from_millis(20);
 
 /// An HTTP/1.1 server. It listens from the moment that it is made.
 pub struct Server {
@@ -49,12 +51,19 @@ impl Server {
     pub fn run(&self, handler: impl Handler, kept: Option<Arc<KeptResponses>>, grace: Duration) {
         let Some((listener, runtime)) = self.unstarted.lock().unwrap().take() else { return };
         runtime.block_on(async {
-            let connections = GracefulShutdown::new();
+            let responder = Arc::new(Responder::new(handler, kept));
+            // Each connection holds a receiver, through which it is told to end.
+            let connections = watch::Sender::new(());
             tokio::select! {
-                _ = accept(listener, Arc::new(Responder { handler: Arc::new(handler), kept }), &connections) => {}
+                _ = accept(listener, &responder, &connections) => {}
                 _ = self.stop.notified() => {}
             }
-            let _ = timeout(grace, connections.shutdown()).await;
+            connections.send_replace(());
+            tokio::select! {
+                _ = connections.closed() => {}
+                _ = responder.idle_for(LAST_WRITES) => {}
+                _ = sleep(grace) => {}
+            }
             // A handler may have answered and still have something to store.
             tokio::task::yield_now().await;
         });
@@ -69,25 +78,45 @@ impl Server {
 
 async fn accept(
     listener: TcpListener,
-    responder: Arc<Responder<impl Handler>>,
-    connections: &GracefulShutdown,
+    responder: &Arc<Responder<impl Handler>>,
+    connections: &watch::Sender<()>,
 ) {
-    let places = Arc::new(Semaphore::new(MAX_CONNECTIONS.into()));
-    let mut http = http1::Builder::new();
-    http.timer(TokioTimer::new()).header_read_timeout(HEAD_TIMEOUT);
-    while let Ok(place) = places.clone().acquire_owned().await {
-        let Ok((stream, peer)) = listener.accept().await else {
-            sleep(PAUSE_WITHOUT_DESCRIPTORS).await;
-            continue;
-        };
-        let _ = stream.set_nodelay(true);
-        let responder = responder.clone();
-        let service = service_fn(move |request| responder.clone().respond(request, peer.ip()));
-        let connection = connections.watch(http.serve_connection(TokioIo::new(stream), service));
-        tokio::spawn(async move {
-            // An error here is one caller's, who has left or does not speak HTTP.
-            let _ = connection.await;
-            drop(place);
-        });
+    loop {
+        if connections.receiver_count() < MAX_CONNECTIONS.into()
+            && let Ok((stream, peer)) = listener.accept().await
+        {
+            tokio::spawn(serve(stream, peer, responder.clone(), connections.subscribe()));
+        } else {
+            sleep(PAUSE_WHEN_FULL).await;
+        }
+    }
+}
+
+async fn serve(
+    stream: TcpStream,
+    peer: SocketAddr,
+    responder: Arc<Responder<impl Handler>>,
+    mut stop: watch::Receiver<()>,
+) {
+    let _ = stream.set_nodelay(true);
+    let lacks_chunks = AtomicBool::new(false);
+    let service = service_fn(|request: Request<_>| {
+        lacks_chunks.store(request.version() == Version::HTTP_10, Ordering::Relaxed);
+        Box::pin(responder.clone().respond(request, peer.ip()))
+    });
+    let mut connection = http1::Builder::new()
+        .timer(TokioTimer::new())
+        .header_read_timeout(HEAD_TIMEOUT)
+        .serve_connection(TokioIo::new(stream), service);
+    let end = tokio::select! {
+        end = &mut connection => end,
+        _ = stop.changed() => {
+            std::pin::Pin::new(&mut connection).graceful_shutdown();
+            (&mut connection).await
+        }
+    };
+    // Without chunks, only a reset tells a cut stream from a whole one.
+    if end.is_err_and(|error| error.is_user()) && lacks_chunks.load(Ordering::Relaxed) {
+        let _ = connection.into_parts().io.inner().set_zero_linger();
     }
 }

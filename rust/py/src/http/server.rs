@@ -4,7 +4,7 @@ use messor_http::{Bytes, Exchange, Handler};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
-use pyo3::types::{PyBytes, PyDict};
+use pyo3::types::PyDict;
 use std::borrow::Cow;
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -86,10 +86,9 @@ impl Wire {
 
     fn read(&self, limit: usize, seconds: f64) -> Operation {
         let exchange = self.0.clone();
-        Operation::new(async move {
-            let body = exchange.read(limit, Duration::from_secs_f64(seconds)).await.map_err(raised)?;
-            Ok(body.map(|body| Python::attach(|py| PyBytes::new(py, &body).unbind())))
-        })
+        Operation::new(
+            async move { exchange.read(limit, Duration::from_secs_f64(seconds)).await.map_err(raised) },
+        )
     }
 
     fn respond(&self, status: u16, headers: &Bound<PyAny>, body: Option<PyBackedBytes>) -> PyResult<()> {
