@@ -199,3 +199,11 @@ def test_collecting_refuses_bad_input_before_it_spends_and_never_scores_an_error
     ):
         Path("prompts.jsonl").write_text(text)
         assert named in collect("--budget-usd", 1, status=2)
+
+
+def test_a_saved_run_whose_time_is_not_in_seconds_is_named_or_skipped(cli, home):
+    run = cli("bench", "--json")
+    for path in (Path("edited.json"), *home.glob("bench/*.json")):
+        path.write_text(json.dumps(run | {"at": run["at"] * 1e9}))
+    assert "edited.json: Expected `float` <=" in cli("bench", "--compare", "edited.json", status=2)
+    assert "no earlier run" in cli("bench", "--compare")

@@ -257,3 +257,21 @@ def test_the_command_has_every_mode(cli, python):
     piped = "import io, sys, messor.cli; sys.stdin = io.TextIOWrapper(io.BytesIO(b'add_tax\\n'))"
     output, errors = python(f"{piped}; messor.cli.main(['hydrate', '-'])").communicate()
     assert output.startswith("shop/prices.py:1") and "quoted files whole" in errors
+
+
+@pytest.mark.parametrize("name", ["shop/prices.py", "docs/setup.md"])
+@pytest.mark.parametrize("save", [lambda text: f"\ufeff{text}", lambda text: text.replace("\n", "\r\n")])
+def test_a_file_that_windows_saved_is_quoted_like_any_other(name, save):
+    def answers():
+        return [messor.hydrate(query).text for query in ("sales tax", "install with pip")]
+
+    plain = answers()
+    write({name: save(SHOP[name])})
+    assert answers() == plain
+
+
+def test_an_extension_in_capitals_names_its_language():
+    write(
+        {"LEGACY.PY": "def first():\n    pass\n\ndef apply_discount(amount):\n    return add_tax(amount)\n"}
+    )
+    assert "LEGACY.PY:4\ndef apply_discount" in messor.hydrate("apply_discount").text

@@ -3,9 +3,9 @@
 import re
 import time
 from collections.abc import Sequence
-from typing import Any
+from typing import Annotated, Any
 
-from msgspec import Struct, field
+from msgspec import Meta, Struct, field
 
 from messor.bench.chart import Chart
 from messor.display import printable, table
@@ -32,7 +32,7 @@ class Result(Struct):
     notes: list[str] = []
     details: dict[str, Any] = {}
     chart: Chart | None = None
-    at: float = field(default_factory=time.time)
+    at: Annotated[float, Meta(ge=0, le=1e10)] = field(default_factory=time.time)
 
     @property
     def when(self) -> str:

@@ -2,6 +2,7 @@
 
 use tree_sitter::Parser;
 
+use super::disk;
 use super::language::Language;
 use super::outline::{Kind, Outline, Part, key};
 use super::skip::{self, Skip};
@@ -62,7 +63,7 @@ impl Analyst {
 
     pub fn analyse(&mut self, path: &str, bytes: &[u8]) -> Result<Analysis, Skip> {
         skip::by_content(bytes).map_or(Ok(()), Err)?;
-        let text = String::from_utf8_lossy(bytes);
+        let text = disk::text(bytes);
         let language = Language::of_file(path, &text);
         let mut outline = match language {
             Some(language) => parse::outline(&mut self.parser, language, &text)?,

@@ -59,7 +59,7 @@ impl Language {
     }
 
     pub fn of_path(path: &str) -> Option<Self> {
-        Some(match path.rsplit_once('.')?.1 {
+        Some(match path.rsplit_once('.')?.1.to_ascii_lowercase().as_str() {
             "py" | "pyi" => Self::Python,
             "js" | "jsx" | "mjs" | "cjs" => Self::JavaScript,
             "ts" | "mts" | "cts" => Self::TypeScript,
@@ -78,7 +78,8 @@ impl Language {
         let is_cpp = |line: &str| {
             ["class ", "namespace ", "template"].iter().any(|word| line.trim_start().starts_with(word))
         };
-        if path.ends_with(".h") && text.lines().any(is_cpp) { Some(Self::Cpp) } else { Self::of_path(path) }
+        let is_header = path.ends_with(".h") || path.ends_with(".H");
+        if is_header && text.lines().any(is_cpp) { Some(Self::Cpp) } else { Self::of_path(path) }
     }
 
     /// One language for each group whose code can call one another.

@@ -75,8 +75,7 @@ impl<'a> Page<'a> {
     pub fn source(&mut self, file: FileId) -> Option<Rc<str>> {
         let read = || {
             let bytes = disk::read(&self.root.join(self.graph.path(file))).ok()?;
-            (xxh3_64(&bytes) == self.graph.file(file).content_hash)
-                .then(|| String::from_utf8_lossy(&bytes).into())
+            (xxh3_64(&bytes) == self.graph.file(file).content_hash).then(|| disk::text(&bytes).into())
         };
         self.sources.entry(file).or_insert_with(read).clone()
     }
