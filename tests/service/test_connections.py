@@ -44,7 +44,8 @@ def test_a_provider_is_reached_over_tls_only_if_it_is_trusted(
 
 def test_the_systems_proxy_is_used_beyond_loopback_only(serve, upstream, monkeypatch):
     monkeypatch.setenv("HTTP_PROXY", upstream.url)
-    for upstream.url in (upstream.url, "http://provider.invalid"):
+    for provider in (upstream.url, "http://provider.invalid"):
+        upstream.url = provider
         assert httpx2.post(serve().url + PATH, json=CHAT, trust_env=False).status_code == 200
     assert [received.path for received in upstream.received] == [PATH, f"http://provider.invalid{PATH}"]
 
