@@ -59,7 +59,10 @@ class Route:
         else:
             answer = yield from self._choose(trip, previous)
         self._memory.keep_for_answer(call, turns, answer.model, answer)
-        answer.when_metered(partial(self._await_outcome, trip, answer.model, answer.reply.body))
+        # Writes are much of a routed call's time, so the task's key gets one only for a new choice.
+        is_new = not has_reasoning and answer.model != name
+        answer.when_metered(partial(self._remember, trip, answer.model, answer.reply.body, is_new))
+        answer.when_metered(partial(self._await_outcome, trip, answer.model))
         return answer
 
     def _choose(self, trip: Trip, previous: int | None) -> Steps[Answer]:
@@ -128,15 +131,20 @@ class Route:
         answer.model = model.name
         return answer
 
-    def _await_outcome(self, trip: Trip, model: str, body: bytes | None, metered: Metered) -> None:
+    def _remember(self, trip: Trip, model: str, body: bytes | None, is_new: bool, metered: Metered) -> None:
         if metered.row.status != "ok":
             return
         call = trip.call
         keys = self._memory.own_keys(call, trip.turns)
         keys += self._memory.signature_keys(call, [body or metered.body or b""])
-        if not call.request.has_reasoning():
+        if is_new:
             keys.append(self._memory.task_key(call))
         self._memory.keep(keys, model, call.at)
+
+    def _await_outcome(self, trip: Trip, model: str, metered: Metered) -> None:
+        if metered.row.status != "ok":
+            return
+        call = trip.call
         task, tokens, features = trip.task, _tokens(metered), trip.features
         # A conversation's outcome is one lesson, however many turns it took.
         call.scope.await_outcome(
