@@ -193,7 +193,15 @@ def test_getting_a_plan_imports_nothing_heavy(cli, python):
     script = "import sys; old = set(sys.modules); from messor.cli import main; main(['plan', 'get', 'Refund order 7']); print(*set(sys.modules) - old)"
     output = finished(python(script))
     assert '"find 7"' in output
-    assert not {"msgspec", "shutil", "typing"} & set(output.split())
+    assert not {"argparse", "json", "msgspec", "re", "typing"} & set(output.split())
+
+
+@pytest.mark.parametrize("flags", [[], ["--name", "default"]])
+def test_a_plan_is_indented_only_on_a_terminal(cli, monkeypatch, flags):
+    cli("plan", "put", "Refund order 7", '{"b": "é", "a": 123456789012345678901234567890}')
+    assert cli("plan", "get", "Refund order 7", *flags) == '{"b":"é","a":123456789012345678901234567890}\n'
+    monkeypatch.setattr("sys.stdout.isatty", lambda: True)
+    assert cli("plan", "get", "Refund order 7", *flags).startswith('{\n  "b": "é",\n  "a": 1234567890123456')
 
 
 def test_a_quick_command_closes_its_store_and_hands_over_its_output_and_status(python, home):

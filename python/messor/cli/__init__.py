@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import atexit
 import gc
+import io
 import os
 import sys
 
@@ -37,6 +38,9 @@ def main(arguments: list[str] | None = None) -> int:
         # Python gives None for a stream that the caller has closed.
         if getattr(sys, stream) is None:
             setattr(sys, stream, open(os.devnull, mode))  # noqa: SIM115
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A name in a report must not stop it where the output's encoding lacks a letter.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         status = _dispatch(arguments)
         sys.stdout.flush()
@@ -65,11 +69,16 @@ def complain(cause: object) -> None:
 
 
 def _dispatch(arguments: list[str]) -> int:
-    # Scripts run this in loops, and importing argparse takes as long as starting Python.
+    # Scripts run these in loops, and importing argparse takes as long as starting Python.
     if arguments[:2] == ["budget", "check"]:
         from messor.cli.budget_check import check_plainly
 
         if (status := check_plainly(arguments[2:])) is not None:
+            return status
+    if arguments[:2] == ["plan", "get"]:
+        from messor.cli.plan_get import get_plainly
+
+        if (status := get_plainly(arguments[2:])) is not None:
             return status
     if arguments[:1] == ["hook"] and not {"-h", "--help"} & set(arguments):
         from messor.cli.hook import answer

@@ -1,6 +1,5 @@
 """Lists the commands, and runs the one that is asked for."""
 
-import io
 import sys
 import warnings
 from importlib import import_module
@@ -54,9 +53,6 @@ def build(only: str | None = None) -> Parser:
 def run(arguments: list[str]) -> int:
     if arguments[:1] == ["help"]:
         arguments = [*arguments[1:], "--help"]
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        # A name in a report must not stop it where the output's encoding lacks a letter.
-        sys.stdout.reconfigure(errors="backslashreplace")
     options, unknown = build(only=arguments[0] if arguments else "").parse_known_args(arguments)
     if unknown:
         options.parser.refuse(unknown[0])

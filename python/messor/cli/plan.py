@@ -7,6 +7,7 @@ from argparse import Namespace
 
 from messor.cli import EXIT_NO
 from messor.cli.parser import Parser, show, text_or_input
+from messor.cli.plan_get import DEFAULT_NAME, as_text
 from messor.display import printable, table
 from messor.errors import InputError
 from messor.plans.shelf import Shelf
@@ -20,7 +21,7 @@ def define(parser: Parser) -> None:
     for action in (put, get, forget):
         action.add_argument("task", help="the task, in words")
     for action in (put, get, listing, forget):
-        action.add_argument("--name", default="default", help="the collection of plans")
+        action.add_argument("--name", default=DEFAULT_NAME, help="the collection of plans")
     for action in (put, get):
         action.add_argument("--version", default="", help="the version that the plan belongs to")
     put.add_argument("plan", help="a JSON list or object, any other text, or - for standard input")
@@ -63,9 +64,8 @@ def _get(options: Namespace) -> int | None:
     if not exact and not options.json:
         listed = "".join(f"; {old} -> {new}" for old, new in changed.items())
         print(printable(f"Not exact: stored for {task!r}{listed}"), file=sys.stderr)
-    text = plan.rstrip("\n") if isinstance(plan, str) else json.dumps(plan, indent=2, ensure_ascii=False)
     hit = {"plan": plan, "exact": exact, "changed": changed, "task": task}
-    show(options, hit, "\n".join(map(printable, text.split("\n"))))
+    show(options, hit, as_text(json.dumps(plan, ensure_ascii=False, separators=(",", ":"))))
     return None
 
 
