@@ -21,20 +21,25 @@ def eventually(condition):
 
 
 class ValkeyServer:
-    def __init__(self, folder):
+    def __init__(self, folder, certificate=None):
+        """With a certificate, it speaks only TLS."""
         with socket.create_server(("127.0.0.1", 0)) as free:
             self.port = free.getsockname()[1]
-        self._folder = folder
+        self._folder, self._scheme, self._listening = folder, "valkey", f"--port {self.port}"
+        if certificate:
+            certificate.private_key_and_cert_chain_pem.write_to_path(folder / "own.pem")
+            self._scheme = "valkeys"
+            self._listening = f"--port 0 --tls-port {self.port} --tls-cert-file own.pem --tls-key-file own.pem --tls-auth-clients no"
         self.start()
 
     def url(self, port=None, **options):
         query = "&".join(f"{name}={value}" for name, value in options.items())
-        return f"valkey://:{PASSWORD}@127.0.0.1:{port or self.port}/0?{query}"
+        return f"{self._scheme}://:{PASSWORD}@127.0.0.1:{port or self.port}/0?{query}"
 
     def start(self):
         log = self._folder / "log"
         log.write_text("")
-        settings = f"--bind 127.0.0.1 --port {self.port} --requirepass {PASSWORD} --appendonly yes --appendfsync always"
+        settings = f"--bind 127.0.0.1 {self._listening} --requirepass {PASSWORD} --appendonly yes --appendfsync always"
         self.process = subprocess.Popen([PROGRAM, *settings.split(), "--logfile", log], cwd=self._folder)
         eventually(lambda: "Ready to accept" in log.read_text() or self.process.poll() is not None)
         assert self.process.poll() is None, log.read_text()

@@ -1,14 +1,18 @@
 """Several machines, each with a state folder of its own, on one server."""
 
+import asyncio
 import signal
 import time
 
+import httpx2
 import messor
+import openai
 import pytest
 from calling import PLAIN_CLIENT, ask, ask_claude, finished, tool
 from messor import state
 from messor.errors import InputError, StoreError
 from messor.spend import ledger
+from serving import CHAT
 from valkey_server import PASSWORD, LossyLink, eventually
 
 pytestmark = pytest.mark.filterwarnings("ignore:messor. .* has spent:messor.errors.MessorWarning")
@@ -163,6 +167,66 @@ def test_an_outage_refuses_calls_only_where_a_budget_was_known(valkey, upstream,
     assert (unaware.returncode, len(upstream.received)) == (0, 3)
 
 
+def test_no_caller_tests_a_server_that_is_away(valkey, monkeypatch):
+    monkeypatch.setenv("MESSOR_STORE", valkey.url(timeout_seconds=1))
+    journal = state.load()[0].ledger
+    journal.set("table", "name", b"kept")
+
+    def read():
+        try:
+            return journal.get("table", "name")
+        except StoreError as error:
+            assert "it does not answer" in str(error)
+
+    valkey.command("CLIENT PAUSE 600000 WRITE")
+    with pytest.raises(StoreError, match="it does not answer"):
+        journal.append("events", b"")
+    # Any of these would be answered if it were sent, and together they outlast several probes.
+    for _ in range(25):
+        assert read() is None
+        time.sleep(0.1)
+    valkey.command("CLIENT UNPAUSE")
+    assert eventually(read) == b"kept"
+    assert journal.position("events") <= 1
+
+
+@pytest.mark.usefixtures("impatient")
+@pytest.mark.parametrize("fault", [signal.SIGKILL, signal.SIGSTOP])
+def test_the_service_answers_through_an_outage_and_catches_up(valkey, serve, rows, fault):
+    with httpx2.Client(base_url=serve().url, headers={"authorization": "Bearer key-red"}, timeout=60) as http:
+
+        def statuses():
+            budget = {"x-messor-run": "job", "x-messor-budget-usd": "1"}
+            calls = [http.post("/v1/chat/completions", json=CHAT, headers=more) for more in ({}, budget)]
+            return [reply.status_code for reply in (*calls, http.get("/healthz"), http.get("/readyz"))]
+
+        valkey.process.send_signal(fault)
+        assert [statuses() for _ in range(10)] == [[200, 429, 200, 503]] * 10
+        valkey.kill()
+        valkey.start()
+        eventually(lambda: http.get("/readyz").is_success)
+        assert statuses() == [200] * 4
+        eventually(lambda: [row.status for row in rows()] == ["ok"] * 12)
+
+
+@pytest.mark.usefixtures("impatient")
+def test_an_async_client_goes_on_while_the_server_hangs(valkey, upstream):
+    async def call_many():
+        async with messor.wrap(
+            openai.AsyncOpenAI(api_key="key-red", base_url=f"{upstream.url}/v1")
+        ) as client:
+            await asyncio.gather(*(ask(client, f"Question {number}", temperature=0) for number in range(20)))
+            with messor.run(budget_usd=1), pytest.raises(messor.BudgetExceeded, match="does not answer"):
+                await ask(client)
+
+    valkey.process.send_signal(signal.SIGSTOP)
+    with pytest.warns(messor.MessorWarning, match="does not answer"):
+        asyncio.run(call_many())
+    valkey.process.send_signal(signal.SIGCONT)
+    other = state.Store("unused", valkey.url())
+    eventually(lambda: len(ledger.rows(other)) == len(upstream.received) == 20)
+
+
 def test_a_forked_child_has_no_connection_or_claim_of_its_parent(valkey, node, upstream):
     script = """
 import stat
@@ -200,7 +264,10 @@ def test_an_unfit_server_is_named_with_the_cause(valkey, command, cause):
     "url",
     [
         "http://:{}@host",
-        "valkeys://:{}@host",
+        "valkeys://:{}@host#insecure",
+        "valkeys://host?ca_file={}",
+        "valkeys://:{}@host?ca_file=messor.toml",
+        "valkey://:{}@host?ca_file=messor.toml",
         "valkey://:{}@",
         "valkey://me:1/{}@host",
         "valkey://me:1?{}@host",

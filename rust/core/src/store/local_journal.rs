@@ -1,14 +1,14 @@
 //! A journal in a SQLite file.
 
 use super::database::{Database, Format};
-use super::fork::{self, ProcessBound};
+use super::postponed::Postponed;
 use super::presence::Presence;
-use super::{Change, Journal, MOST_POSTPONED, Transaction};
-use crate::{Result, lock};
+use super::{Change, Journal, Transaction};
+use crate::Result;
 use rusqlite::{Connection, OptionalExtension};
-use std::collections::VecDeque;
 use std::path::Path;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
+use std::time::Duration;
 use xxhash_rust::xxh3::xxh3_64;
 
 /// An event's id is its stream's number and then its position, so a stream is one range of the
@@ -28,17 +28,8 @@ const EVENTS_PER_READ: i64 = 4096;
 pub struct LocalJournal {
     database: Arc<Database>,
     presence: Arc<Presence>,
-    postponed: Arc<Postponed>,
-}
-
-/// Changes that failed, as on a full disk. They are tried again before the next write or report.
-#[derive(Default)]
-struct Postponed(Mutex<VecDeque<Change>>);
-
-impl ProcessBound for Postponed {
-    fn disown(&self) {
-        lock(&self.0).clear();
-    }
+    /// They are tried again before the next write or report.
+    postponed: Arc<Postponed<Self>>,
 }
 
 impl LocalJournal {
@@ -49,7 +40,7 @@ impl LocalJournal {
         Self {
             database: Database::new(home.join(format!("{name}.db")), format),
             presence: Presence::new(home.join("processes")),
-            postponed: fork::register(Postponed::default()),
+            postponed: Postponed::new(),
         }
     }
 
@@ -65,21 +56,12 @@ impl Journal for LocalJournal {
     }
 
     fn insist(&self, mut change: Change) -> Result<()> {
-        let written = self.transact(&mut change);
-        if written.is_err() && lock(&self.postponed.0).len() < MOST_POSTPONED {
-            lock(&self.postponed.0).push_back(change);
-        }
-        written
+        self.transact(&mut change)
+            .inspect_err(|_| self.postponed.keep(move |journal| journal.write(&mut change)))
     }
 
-    /// One that fails again goes last, and so blocks no other.
     fn retry_postponed(&self) {
-        let next = || lock(&self.postponed.0).pop_front();
-        while let Some(mut change) = next() {
-            if self.write(&mut change).is_err() {
-                return lock(&self.postponed.0).push_back(change);
-            }
-        }
+        self.postponed.retry(self, Duration::MAX);
     }
 
     fn get(&self, table: &str, name: &str) -> Result<Option<Vec<u8>>> {

@@ -7,6 +7,7 @@ mod database;
 pub mod fork;
 mod local_entries;
 mod local_journal;
+mod postponed;
 mod presence;
 mod valkey;
 
@@ -28,9 +29,6 @@ pub trait Transaction {
     /// Adds an event to a stream.
     fn append(&mut self, stream: &str, event: &[u8]) -> Result<()>;
 }
-
-/// The most changes that a process keeps for a store that has failed.
-const MOST_POSTPONED: usize = 100_000;
 
 /// A change that can outlive its caller.
 pub type Change = Box<dyn FnMut(&mut dyn Transaction) -> Result<()> + Send>;

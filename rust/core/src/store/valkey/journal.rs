@@ -128,12 +128,13 @@ impl Journal for ValkeyJournal {
             return Ok(());
         };
         let space = self.space.clone();
-        self.server.postpone(Box::new(move |server| space.transact(server, &writer, &mut change)))?;
+        self.server.postponed.keep(move |server| space.transact(server, &writer, &mut change));
+        self.server.keep_beating()?;
         Err(error)
     }
 
     fn retry_postponed(&self) {
-        self.server.work_off_backlog(self.server.address.timeout);
+        self.server.postponed.retry(&self.server, self.server.address.timeout);
     }
 
     fn get(&self, table: &str, name: &str) -> Result<Option<Vec<u8>>> {

@@ -4,7 +4,8 @@
 //! request here is safe to repeat.
 
 mod address;
-mod backlog;
+mod breaker;
+mod connection;
 mod entries;
 mod journal;
 mod leases;
