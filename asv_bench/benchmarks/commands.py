@@ -109,6 +109,7 @@ class Commands(Suite):
         Case("`messor report`, a million calls in 50,000 runs", partial(report, 10**6), 7, most_seconds=1),
         Case("`messor explain`, 20 calls among 10,000", partial(explain, 20), 15),
         Case("`messor explain`, 200 calls among 100,000", partial(explain, 200), 15),
+        Case("`messor explain`, 2,000 calls among a million", partial(explain, 2000), 7),
         Case("`messor trails search` among 1,000", partial(trail_search, 1000), 10),
         Case("`messor trails search` among 10,000", partial(trail_search, 10_000), 10),
         Case("`messor route`, 1 KB", partial(route, 1000), 15),

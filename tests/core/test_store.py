@@ -1,7 +1,9 @@
+import os
 import sqlite3
 import stat
 import time
 from contextlib import closing
+from pathlib import Path
 
 import messor
 import pytest
@@ -73,6 +75,38 @@ def test_the_log_does_not_grow_without_end(home):
         journal.append("calls", b"x" * 100)
     assert (home / "ledger.db-wal").stat().st_size < 80e6
     assert journal.position("calls") == 60_000
+
+
+@pytest.mark.parametrize("use", ["get", "set"])
+def test_a_busy_process_sees_what_another_wrote_at_once(home, python, use):
+    script = """
+from messor import state
+for line in iter(lambda: open("orders", "rb").read(), b""):
+    state.load()[0].ledger.set("table", "name", line)
+    open("done", "wb").close()
+"""
+    os.mkfifo("orders"), os.mkfifo("done")
+    python(script)
+    for value in (b"one", b"two", b"three"):
+        journal = state.Store(str(home)).ledger
+        with open("orders", "wb") as orders:
+            for number in range(500):
+                journal.get("table", "name") if use == "get" else journal.set("own", "name", b"%d" % number)
+            orders.write(value)
+        Path("done").read_bytes()
+        if use == "set":
+            journal.set("own", "name", b"last")
+        assert journal.get("table", "name") == value
+
+
+def test_a_process_that_was_busy_does_not_hold_the_log(home, python):
+    journal = state.load()[0].ledger
+    for _ in range(100):
+        journal.append("events", b"x")
+    script = "import sqlite3, sys; print(sqlite3.connect(sys.argv[1], 60).execute('PRAGMA wal_checkpoint(TRUNCATE)').fetchone())"
+    assert finished(python(script, home / "ledger.db")) == "(0, 0, 0)\n"
+    journal.append("events", b"x")
+    assert journal.position("events") == 101
 
 
 def test_the_state_is_private_and_holds_no_prompt_or_key(upstream, home):

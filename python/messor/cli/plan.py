@@ -55,8 +55,8 @@ def _get(options: Namespace) -> int | None:
             show(options, None, "")
         print("No stored plan fits.", file=sys.stderr)
         return EXIT_NO
-    _, task, stored, changes = found
-    plan, exact, changed = json.loads(stored), task == options.task, dict(changes)
+    _, task, stored, changed = found
+    plan, exact = json.loads(stored), task == options.task
     if options.fill:
         from messor.plans.fill import fill
 

@@ -14,8 +14,9 @@ from messor.plans.fill import fill
 from messor.plans.shelf import Shelf, checked_context, checked_text
 from messor.runs.scope import CURRENT
 
-T = TypeVar("T")
 Planner = TypeVar("Planner", bound=Callable[..., Any])
+
+_decode = json.Decoder().decode
 
 Files = Iterable[str | os.PathLike[str]]
 
@@ -80,7 +81,10 @@ class Plans:
 
         A failed outcome of the current run retires the plan.
         """
-        return self._find(task, context, lambda hit: hit)
+        plan_id, hit = self._find(task, context)
+        if hit:
+            self._await_outcome(hit.task, plan_id)
+        return hit
 
     def list(self) -> builtins.list[StoredPlan]:
         """The plans of every version, newest first."""
@@ -124,13 +128,15 @@ class Plans:
         return decorate if planner is None else decorate(planner)
 
     def _reuse(self, generic: bool, task: str, context: str) -> Any:
-        def usable(hit: PlanHit) -> Any:
-            try:
-                return hit.plan if generic else hit.fill()
-            except InputError:
-                return None
-
-        return self._find(task, context, usable)
+        plan_id, hit = self._find(task, context)
+        if not hit:
+            return None
+        try:
+            plan = hit.plan if generic else hit.fill()
+        except InputError:
+            return None
+        self._await_outcome(hit.task, plan_id)
+        return plan
 
     def _keep(self, files: Files, task: str, context: str, plan: Any) -> None:
         try:
@@ -139,14 +145,11 @@ class Plans:
             # The plan has been paid for, so its caller still gets it.
             self._shelf.store.note_fault(StoreError(error), "the plan is not stored")
 
-    def _find(self, task: str, context: str, use: Callable[[PlanHit], T]) -> T | None:
+    def _find(self, task: str, context: str) -> tuple[int, PlanHit | None]:
         if (found := self._shelf.find(task, context, self._related)) is None:
-            return None
+            return 0, None
         plan_id, stored_task, plan, changed = found
-        used = use(PlanHit(json.decode(plan), stored_task == task, dict(changed), stored_task))
-        if used is not None:
-            self._await_outcome(stored_task, plan_id)
-        return used
+        return plan_id, PlanHit(_decode(plan), stored_task == task, changed, stored_task)
 
     def _await_outcome(self, task: str, plan_id: int) -> None:
         scope = CURRENT.get()

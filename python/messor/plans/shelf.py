@@ -15,7 +15,7 @@ class Shelf:
 
     def find(
         self, task: str, context: str = "", related: bool = False
-    ) -> tuple[int, str, str, list[tuple[str, str]]] | None:
+    ) -> tuple[int, str, str, dict[str, str]] | None:
         """The id, task and text of the plan that fits, and the values that differ."""
         try:
             return self.core.get(checked_text(task, "task"), checked_context(context), related)

@@ -2,9 +2,10 @@ use crate::boundary::{Data, detached, to_python};
 use crate::store::Journal;
 use messor_core::plans::{self, Found};
 use pyo3::prelude::*;
+use pyo3::types::{IntoPyDict, PyDict};
 
 /// The plan's id, its task, the plan, and the values that changed.
-type Hit = (u64, String, String, Vec<(String, String)>);
+type Hit<'py> = (u64, String, String, Bound<'py, PyDict>);
 
 #[pyclass(frozen)]
 pub struct Plans(plans::Plans);
@@ -28,12 +29,19 @@ impl Plans {
         detached(py, || self.0.put(task, context, plan, &files, now))
     }
 
-    fn get(&self, py: Python, task: &str, context: &str, related: bool) -> PyResult<Option<Hit>> {
+    fn get<'py>(
+        &self,
+        py: Python<'py>,
+        task: &str,
+        context: &str,
+        related: bool,
+    ) -> PyResult<Option<Hit<'py>>> {
         let found = detached(py, || match self.0.get(task, context)? {
             None if related => self.0.related(task, context),
             found => Ok(found),
         })?;
-        Ok(found.map(|Found { stored, changed }| (stored.id, stored.task, stored.plan, changed)))
+        let Some(Found { stored, changed }) = found else { return Ok(None) };
+        Ok(Some((stored.id, stored.task, stored.plan, changed.into_py_dict(py)?)))
     }
 
     fn stored<'py>(&self, py: Python<'py>) -> Data<'py> {

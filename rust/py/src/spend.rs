@@ -92,7 +92,7 @@ impl Budgets {
     }
 
     fn standing<'py>(&self, py: Python<'py>) -> Data<'py> {
-        to_python(py, &detached(py, || self.0.standing())?)
+        to_python(py, &&*detached(py, || self.0.standing())?)
     }
 
     fn saw_standing(&self) -> bool {

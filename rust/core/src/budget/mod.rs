@@ -19,7 +19,6 @@ use account::ACCOUNTS;
 use hold::{HOLDS, Hold};
 use rustc_hash::FxHashSet;
 use standing::account_name;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
@@ -44,14 +43,21 @@ pub enum Verdict {
 /// The budgets of one store.
 pub struct Budgets {
     journal: Arc<dyn Journal>,
-    saw_standing: AtomicBool,
+    last_standing: Mutex<Seen>,
     reaped_at: Mutex<Option<Instant>>,
+}
+
+/// The standing budgets as they were last read.
+#[derive(Default)]
+struct Seen {
+    record: Option<Vec<u8>>,
+    budgets: Arc<[Standing]>,
 }
 
 impl Budgets {
     /// Nothing is read until it is needed.
     pub fn new(journal: Arc<dyn Journal>) -> Self {
-        Self { journal, saw_standing: AtomicBool::new(false), reaped_at: Mutex::default() }
+        Self { journal, last_standing: Mutex::default(), reaped_at: Mutex::default() }
     }
 
     /// Holds money for the call that `row` describes, in its own `limits` and the standing budgets.
@@ -64,7 +70,10 @@ impl Budgets {
         need: &Need,
         patient: bool,
     ) -> Result<Verdict> {
-        if limits.is_empty() && !self.standing()?.iter().any(|standing| standing.admits(row)) {
+        let applies = |standing: &[Standing]| standing.iter().any(|budget| budget.admits(row));
+        // The transaction reads them anyway, so they are read beforehand only if that may spare it.
+        let is_expected = !limits.is_empty() || applies(&lock(&self.last_standing).budgets);
+        if !is_expected && !applies(&self.standing()?) {
             return Ok(Verdict::Free);
         }
         let process = self.journal.presence()?;
@@ -148,19 +157,21 @@ impl Budgets {
     }
 
     /// The standing budgets.
-    pub fn standing(&self) -> Result<Vec<Standing>> {
+    pub fn standing(&self) -> Result<Arc<[Standing]>> {
         self.noted(self.journal.get(STANDING.0, STANDING.1)?)
     }
 
     /// Whether there was a standing budget when they were last read.
     pub fn saw_standing(&self) -> bool {
-        self.saw_standing.load(Ordering::Relaxed)
+        !lock(&self.last_standing).budgets.is_empty()
     }
 
-    fn noted(&self, record: Option<Vec<u8>>) -> Result<Vec<Standing>> {
-        let standing: Vec<Standing> = decode_or_default(record)?;
-        self.saw_standing.store(!standing.is_empty(), Ordering::Relaxed);
-        Ok(standing)
+    fn noted(&self, record: Option<Vec<u8>>) -> Result<Arc<[Standing]>> {
+        let mut last = lock(&self.last_standing);
+        if last.record != record {
+            *last = Seen { budgets: decode_or_default::<Vec<Standing>>(record.clone())?.into(), record };
+        }
+        Ok(last.budgets.clone())
     }
 
     /// The accounts of the standing budgets that cover a run.
@@ -186,7 +197,8 @@ impl Budgets {
 
     fn names_covering(&self, run: &str) -> Result<Vec<String>> {
         let row = Row { run, ..Row::default() };
-        let covering = self.standing()?.into_iter().filter(|budget| budget.admits(&row));
+        let standing = self.standing()?;
+        let covering = standing.iter().filter(|budget| budget.admits(&row));
         Ok(covering.map(|budget| account_name(&budget.name)).collect())
     }
 

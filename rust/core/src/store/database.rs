@@ -1,6 +1,7 @@
 //! One SQLite file in WAL mode, shared by threads and processes.
 
 use super::fork::{self, ProcessBound};
+use super::snapshot::{LONGEST_KEPT, Snapshot};
 use crate::{Error, Result, lock, platform};
 use rusqlite::hooks::Wal;
 use rusqlite::{Connection, OpenFlags, ffi};
@@ -38,6 +39,8 @@ pub(super) struct Database {
 }
 
 struct Handle {
+    /// Before the connection, so that it is dropped first.
+    snapshot: Snapshot,
     connection: Connection,
     /// Writers line up on this file's lock, because SQLite's busy handler starves some of them.
     queue: File,
@@ -59,6 +62,31 @@ impl Handle {
         }
         Ok(())
     }
+
+    /// Waits with no snapshot kept, because whoever has the turn may be waiting for readers.
+    fn take_turn(&mut self) -> Result<()> {
+        if !self.snapshot.is_kept() || self.queue.try_lock().is_err() {
+            self.snapshot.let_go();
+            await_turn(&self.queue)?;
+        }
+        Ok(())
+    }
+
+    fn write<T>(&mut self, work: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
+        self.note_write()?;
+        self.take_turn()?;
+        let _turn = Turn(&self.queue);
+        // From a kept snapshot, SQLite neither waits for another program's write nor follows one.
+        if !self.snapshot.is_kept() || begin(&self.connection).is_err() {
+            self.snapshot.let_go();
+            begin(&self.connection)?;
+        }
+        let value = commit_after(&self.connection, work)?;
+        if LOG_PAGES.get() > 0 {
+            self.snapshot.note_own_commit();
+        }
+        Ok(value)
+    }
 }
 
 impl Database {
@@ -66,7 +94,7 @@ impl Database {
         fork::register(Self { path, format, handle: Mutex::new(None), checkpointing: AtomicBool::new(false) })
     }
 
-    pub fn read<T>(&self, work: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
+    pub fn read<T>(self: &Arc<Self>, work: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
         self.with_handle(|handle| {
             handle.note_read()?;
             work(&handle.connection)
@@ -74,16 +102,20 @@ impl Database {
     }
 
     /// Runs `work` as the only writer, outside a transaction.
-    pub fn in_turn<T>(&self, work: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
+    pub fn in_turn<T>(self: &Arc<Self>, work: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
         self.with_handle(|handle| {
             handle.note_write()?;
-            in_turn(&handle.queue, || work(&handle.connection))
+            handle.snapshot.let_go();
+            await_turn(&handle.queue)?;
+            let _turn = Turn(&handle.queue);
+            work(&handle.connection)
         })
     }
 
     pub fn write<T>(self: &Arc<Self>, work: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
-        let result = self.in_turn(|connection| transact(connection, work));
-        if LOG_PAGES.take() > CHECKPOINT_PAGES && !self.checkpointing.swap(true, Ordering::AcqRel) {
+        LOG_PAGES.set(0);
+        let result = self.with_handle(|handle| handle.write(work));
+        if LOG_PAGES.get() > CHECKPOINT_PAGES && !self.checkpointing.swap(true, Ordering::AcqRel) {
             let database = Arc::clone(self);
             let spawned = std::thread::Builder::new().spawn(move || {
                 let _gate = fork::gate();
@@ -98,16 +130,40 @@ impl Database {
 
     /// Copies the bulk of the log beside the writers, and the rest in a turn of its own: the log
     /// only starts over once all of it has been copied.
-    fn checkpoint(&self) -> Result<()> {
+    fn checkpoint(self: &Arc<Self>) -> Result<()> {
         const COPY: &str = "PRAGMA wal_checkpoint(PASSIVE)";
-        if lock(&self.handle).is_some() {
+        if self.let_go() {
             self.connect()?.execute_batch(COPY)?;
             self.in_turn(|connection| Ok(connection.execute_batch(COPY)?))?;
         }
         Ok(())
     }
 
-    fn with_handle<T>(&self, work: impl FnOnce(&mut Handle) -> Result<T>) -> Result<T> {
+    /// Lets go of a kept snapshot. False if the file is not open.
+    fn let_go(&self) -> bool {
+        lock(&self.handle).as_mut().map(|handle| handle.snapshot.let_go()).is_some()
+    }
+
+    /// False if there is no thread to be had.
+    fn let_go_later(self: &Arc<Self>) -> bool {
+        let database = Arc::downgrade(self);
+        let timer = std::thread::Builder::new().spawn(move || {
+            std::thread::sleep(LONGEST_KEPT);
+            let _gate = fork::gate();
+            database.upgrade().map(|database| database.let_go());
+        });
+        timer.is_ok()
+    }
+
+    fn with_handle<T>(self: &Arc<Self>, work: impl FnOnce(&mut Handle) -> Result<T>) -> Result<T> {
+        let work = |handle: &mut Handle| {
+            handle.snapshot.drop_if_stale();
+            let value = work(handle).inspect_err(|_| handle.snapshot.let_go())?;
+            if handle.snapshot.is_worth_keeping() && self.let_go_later() {
+                handle.snapshot.keep(&handle.connection);
+            }
+            Ok(value)
+        };
         let mut slot = lock(&self.handle);
         let result = match &mut *slot {
             Some(handle) => work(handle),
@@ -130,20 +186,20 @@ impl Database {
             platform::harden_sqlite_locks();
         });
         let queue = platform::open_private(&self.sibling("-queue"))?;
-        let mut connection = in_turn(&queue, || {
-            if !self.path.exists() {
-                platform::open_private(&self.path)?;
-            }
-            let connection = self.connect()?;
-            self.check_format(&connection)?;
-            Ok(connection)
-        })?;
+        await_turn(&queue)?;
+        let turn = Turn(&queue);
+        if !self.path.exists() {
+            platform::open_private(&self.path)?;
+        }
+        let mut connection = self.connect()?;
+        self.check_format(&connection)?;
+        drop(turn);
         // A hook of our own also switches SQLite's automatic checkpoints off.
         connection.wal_hook(Some(|_: &mut Wal, pages| {
             LOG_PAGES.set(pages);
             Ok(())
         }))?;
-        Ok(Handle { connection, queue, reads_since_write: 0 })
+        Ok(Handle { snapshot: Snapshot::new(&connection), connection, queue, reads_since_write: 0 })
     }
 
     fn connect(&self) -> Result<Connection> {
@@ -160,7 +216,8 @@ impl Database {
         match connection.pragma_query_value(None, "user_version", |row| row.get::<_, i64>(0))? {
             0 => {
                 connection.execute_batch("PRAGMA page_size = 2048; PRAGMA journal_mode = WAL")?;
-                transact(connection, |connection| {
+                begin(connection)?;
+                commit_after(connection, |connection| {
                     Ok(connection.execute_batch(&format!("{schema}; PRAGMA user_version = {version}"))?)
                 })
             }
@@ -192,24 +249,30 @@ fn set_cache(connection: &Connection, kib: i32) -> Result<()> {
     Ok(connection.pragma_update(None, "cache_size", -kib)?)
 }
 
-fn in_turn<T>(queue: &File, work: impl FnOnce() -> Result<T>) -> Result<T> {
-    struct Turn<'a>(&'a File);
-    impl Drop for Turn<'_> {
-        fn drop(&mut self) {
-            let _ = self.0.unlock();
-        }
-    }
+fn await_turn(queue: &File) -> Result<()> {
     while let Err(error) = queue.lock() {
         if error.kind() != std::io::ErrorKind::Interrupted {
             return Err(error.into());
         }
     }
-    let _turn = Turn(queue);
-    work()
+    Ok(())
 }
 
-/// Like rusqlite's own transactions, but with cached statements: parsing them took a fifth of a write.
-fn transact<T>(connection: &Connection, work: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
+/// Ends a turn when it is dropped.
+struct Turn<'a>(&'a File);
+
+impl Drop for Turn<'_> {
+    fn drop(&mut self) {
+        let _ = self.0.unlock();
+    }
+}
+
+/// Unlike rusqlite's own transactions, these cache their statements: parsing them took a fifth of a write.
+fn begin(connection: &Connection) -> Result<()> {
+    Ok(connection.prepare_cached("BEGIN IMMEDIATE")?.execute([]).map(drop)?)
+}
+
+fn commit_after<T>(connection: &Connection, work: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
     struct Unfinished<'a>(&'a Connection);
     impl Drop for Unfinished<'_> {
         fn drop(&mut self) {
@@ -218,7 +281,6 @@ fn transact<T>(connection: &Connection, work: impl FnOnce(&Connection) -> Result
             }
         }
     }
-    connection.prepare_cached("BEGIN IMMEDIATE")?.execute([])?;
     let _unfinished = Unfinished(connection);
     let value = work(connection)?;
     connection.prepare_cached("COMMIT")?.execute([])?;

@@ -13,8 +13,14 @@ use std::sync::{Arc, Mutex};
 
 /// Entries leave in the order they came, so a hit writes nothing. `bytes_before` is a running
 /// total, which gives the size of any stretch of entries without a counter to keep.
+///
+/// `blocks` tallies each block of ids when the next begins. A tally holds for every block but the
+/// oldest and the newest, so that neither adding nor evicting an entry writes to it.
 const SCHEMA: &str = "CREATE TABLE entries(
-    id INTEGER PRIMARY KEY, key BLOB NOT NULL UNIQUE, expires REAL NOT NULL, bytes_before INTEGER NOT NULL, value BLOB NOT NULL)";
+    id INTEGER PRIMARY KEY, key BLOB NOT NULL UNIQUE, expires REAL NOT NULL, bytes_before INTEGER NOT NULL, value BLOB NOT NULL);
+    CREATE TABLE blocks(
+    id INTEGER PRIMARY KEY, entries INTEGER NOT NULL, bytes INTEGER NOT NULL, soonest REAL NOT NULL, latest REAL NOT NULL)";
+const BLOCK_IDS: i64 = 256;
 
 /// [`Entries`] on this machine.
 pub struct LocalEntries {
@@ -83,23 +89,32 @@ impl Entries for LocalEntries {
         }
         self.database.write(|connection| {
             let (last_id, end) = newest(connection)?;
+            let id = last_id + 1;
             let mut insert =
-                connection.prepare_cached("INSERT OR REPLACE INTO entries VALUES (?, ?, ?, ?, ?)")?;
-            insert.execute((last_id + 1, key, now + ttl, end, value))?;
+                connection.prepare_cached("INSERT OR IGNORE INTO entries VALUES (?, ?, ?, ?, ?)")?;
+            if insert.execute((id, key, now + ttl, end, value))? == 0 {
+                delete(connection, key)?;
+                insert.execute((id, key, now + ttl, end, value))?;
+            }
+            if id % BLOCK_IDS == 0 {
+                tally(connection, id / BLOCK_IDS - 1)?;
+            }
             // Expiry is left to `prune`, so that no single call pays for a day's worth of it.
-            self.evict(connection, (last_id + 1, end + value.len() as i64), f64::MIN).map(drop)
+            self.evict(connection, (id, end + value.len() as i64), f64::MIN).map(drop)
         })
     }
 
     fn remove(&self, key: &Key) -> Result<()> {
-        self.database.write(|connection| {
-            Ok(connection.prepare_cached("DELETE FROM entries WHERE key = ?")?.execute([key]).map(drop)?)
-        })
+        self.database.write(|connection| delete(connection, key))
     }
 
     fn prune(&self, now: f64) -> Result<i64> {
         let dropped = self.database.write(|connection| {
             let expired = connection.execute("DELETE FROM entries WHERE expires <= ?", [now])?;
+            let mut thinned = connection.prepare("SELECT id FROM blocks WHERE soonest <= ?")?;
+            for block in thinned.query_map([now], |row| row.get(0))?.collect::<Vec<_>>() {
+                tally(connection, block?)?;
+            }
             Ok(expired + self.evict(connection, newest(connection)?, now)?)
         })?;
         // Users prune to get disk space back, or to be rid of the text of old answers.
@@ -109,10 +124,22 @@ impl Entries for LocalEntries {
     }
 
     fn contents(&self, now: f64) -> Result<Contents> {
-        const QUERY: &str =
-            "SELECT count(*), coalesce(sum(expires <= ?), 0), coalesce(sum(length(value)), 0) FROM entries";
-        let (entries, expired, bytes) =
-            self.database.read(|connection| Ok(connection.query_row(QUERY, [now], |row| row.try_into())?))?;
+        // Entries are read only in the blocks at either end, and in those that have partly expired.
+        const QUERY: &str = "
+            WITH ends(id) AS (SELECT min(id) / ?2 FROM entries UNION SELECT max(id) / ?2 FROM entries),
+            middle AS (
+                SELECT *, soonest <= ?1 AND latest > ?1 AS is_mixed FROM blocks
+                WHERE id > (SELECT min(id) FROM ends) AND id < (SELECT max(id) FROM ends)),
+            unknown(id) AS (SELECT id FROM ends UNION ALL SELECT id FROM middle WHERE is_mixed),
+            parts(entries, expired, bytes) AS (
+                SELECT entries, entries * (latest <= ?1), bytes FROM middle WHERE NOT is_mixed
+                UNION ALL
+                SELECT 1, expires <= ?1, length(value) FROM unknown CROSS JOIN entries
+                ON entries.id BETWEEN unknown.id * ?2 AND unknown.id * ?2 + ?2 - 1)
+            SELECT coalesce(sum(entries), 0), coalesce(sum(expired), 0), coalesce(sum(bytes), 0) FROM parts";
+        let (entries, expired, bytes) = self
+            .database
+            .read(|connection| Ok(connection.query_row(QUERY, (now, BLOCK_IDS), |row| row.try_into())?))?;
         Ok(Contents { entries, expired, bytes })
     }
 
@@ -145,6 +172,30 @@ fn newest(connection: &Connection) -> Result<(i64, i64)> {
     let mut query = connection
         .prepare_cached("SELECT id, bytes_before + length(value) FROM entries ORDER BY id DESC LIMIT 1")?;
     Ok(query.query_row([], |row| row.try_into()).optional()?.unwrap_or_default())
+}
+
+fn delete(connection: &Connection, key: &Key) -> Result<()> {
+    let mut delete =
+        connection.prepare_cached("DELETE FROM entries WHERE key = ? RETURNING id, length(value)")?;
+    let deleted: Option<(i64, i64)> = delete.query_row([key], |row| row.try_into()).optional()?;
+    if let Some((id, bytes)) = deleted {
+        connection
+            .prepare_cached("UPDATE blocks SET entries = entries - 1, bytes = bytes - ? WHERE id = ?")?
+            .execute([bytes, id / BLOCK_IDS])?;
+    }
+    Ok(())
+}
+
+/// Tallies a block afresh, and drops the tallies of those that have been evicted.
+fn tally(connection: &Connection, block: i64) -> Result<()> {
+    const FORGET: &str = "DELETE FROM blocks WHERE id = ?1 OR id < (SELECT min(id) / ?2 FROM entries)";
+    const TALLY: &str = "INSERT INTO blocks
+        SELECT ?1, count(*), sum(length(value)), min(expires), max(expires) FROM entries
+        WHERE id BETWEEN ?1 * ?2 AND ?1 * ?2 + ?2 - 1 HAVING count(*)";
+    for statement in [FORGET, TALLY] {
+        connection.prepare_cached(statement)?.execute([block, BLOCK_IDS])?;
+    }
+    Ok(())
 }
 
 fn claim_byte(key: &Key) -> u64 {

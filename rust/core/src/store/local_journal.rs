@@ -3,7 +3,7 @@
 use super::database::{Database, Format};
 use super::postponed::Postponed;
 use super::presence::Presence;
-use super::{Change, Journal, Transaction};
+use super::{Change, Journal, Transaction, Visit};
 use crate::Result;
 use rusqlite::{Connection, OptionalExtension};
 use std::path::Path;
@@ -76,9 +76,9 @@ impl Journal for LocalJournal {
         })
     }
 
-    fn read(&self, stream: &str, after: u64, visit: &mut dyn FnMut(&[u8]) -> Result<()>) -> Result<u64> {
+    fn read_span(&self, stream: &str, after: u64, through: u64, visit: Visit) -> Result<u64> {
         let (first, last) = id_range(stream);
-        let mut reached = first + after as i64;
+        let (mut reached, last) = (first + after as i64, last.min(first.saturating_add_unsigned(through)));
         let mut read_some = |connection: &Connection| {
             let mut query = connection
                 .prepare_cached("SELECT id, event FROM events WHERE id > ? AND id <= ? ORDER BY id")?;
@@ -95,7 +95,11 @@ impl Journal for LocalJournal {
     }
 
     fn position(&self, stream: &str) -> Result<u64> {
-        self.database.read(|connection| Ok((last_id(connection, stream)? - id_range(stream).0) as u64))
+        const POSITION: &str = "SELECT coalesce(max(id) - ?1, 0) FROM events WHERE id > ?1 AND id <= ?2";
+        self.database.read(|connection| {
+            Ok(connection.prepare_cached(POSITION)?.query_row(id_range(stream), |row| row.get::<_, i64>(0))?
+                as u64)
+        })
     }
 
     fn trim(&self, stream: &str, through: u64) -> Result<()> {
@@ -136,8 +140,10 @@ impl Transaction for &Connection {
     }
 
     fn append(&mut self, stream: &str, event: &[u8]) -> Result<()> {
-        self.prepare_cached("INSERT INTO events VALUES (?, ?)")?
-            .execute((last_id(self, stream)? + 1, event))?;
+        const APPEND: &str = "INSERT INTO events
+            VALUES (coalesce((SELECT max(id) FROM events WHERE id > ?1 AND id <= ?2), ?1) + 1, ?3)";
+        let (first, last) = id_range(stream);
+        self.prepare_cached(APPEND)?.execute((first, last, event))?;
         Ok(())
     }
 }
@@ -145,10 +151,4 @@ impl Transaction for &Connection {
 fn id_range(stream: &str) -> (i64, i64) {
     let first = (xxh3_64(stream.as_bytes()) >> (POSITION_BITS + 1) << POSITION_BITS) as i64;
     (first, first + ((1 << POSITION_BITS) - 1))
-}
-
-fn last_id(connection: &Connection, stream: &str) -> Result<i64> {
-    let (first, last) = id_range(stream);
-    let mut query = connection.prepare_cached("SELECT max(id) FROM events WHERE id > ? AND id <= ?")?;
-    Ok(query.query_row([first, last], |row| row.get::<_, Option<i64>>(0))?.unwrap_or(first))
 }

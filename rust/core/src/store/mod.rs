@@ -9,6 +9,7 @@ mod local_entries;
 mod local_journal;
 mod postponed;
 mod presence;
+mod snapshot;
 mod valkey;
 
 pub use local_entries::LocalEntries;
@@ -33,6 +34,9 @@ pub trait Transaction {
 /// A change that can outlive its caller.
 pub type Change = Box<dyn FnMut(&mut dyn Transaction) -> Result<()> + Send>;
 
+/// Is given each event that is read.
+pub type Visit<'a> = &'a mut dyn FnMut(&[u8]) -> Result<()>;
+
 /// Records and event streams, shared by all who open the same store.
 pub trait Journal: Send + Sync {
     /// Runs `change` atomically. It may be run again if another writer came first.
@@ -50,7 +54,11 @@ pub trait Journal: Send + Sync {
     /// Every record of a table.
     fn list(&self, table: &str) -> Result<Vec<(String, Vec<u8>)>>;
     /// Visits a stream's events past a position, and returns the position reached.
-    fn read(&self, stream: &str, after: u64, visit: &mut dyn FnMut(&[u8]) -> Result<()>) -> Result<u64>;
+    fn read(&self, stream: &str, after: u64, visit: Visit) -> Result<u64> {
+        self.read_span(stream, after, u64::MAX, visit)
+    }
+    /// Like [`Journal::read`], up to a position.
+    fn read_span(&self, stream: &str, after: u64, through: u64, visit: Visit) -> Result<u64>;
     /// The position of a stream's last event.
     fn position(&self, stream: &str) -> Result<u64>;
     /// Drops a stream's events up to a position, which must lie before its last event.

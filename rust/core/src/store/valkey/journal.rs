@@ -1,7 +1,7 @@
 //! A journal on the server. A table is a hash, and a stream's event at position `n` has the id `0-n`.
 
 use super::Server;
-use crate::store::{Change, Journal, Transaction};
+use crate::store::{Change, Journal, Transaction, Visit};
 use crate::{Result, lock};
 use redis::Script;
 use rustc_hash::FxHashMap;
@@ -167,15 +167,16 @@ impl Journal for ValkeyJournal {
         Ok(records.into_iter().collect())
     }
 
-    fn read(&self, stream: &str, after: u64, visit: &mut dyn FnMut(&[u8]) -> Result<()>) -> Result<u64> {
+    fn read_span(&self, stream: &str, after: u64, through: u64, visit: Visit) -> Result<u64> {
         let mut reached = after;
         loop {
-            let events = self.events("XRANGE", stream, [&format!("(0-{reached}"), "+"], PAGE)?;
+            let events =
+                self.events("XRANGE", stream, [&format!("(0-{reached}"), &format!("0-{through}")], PAGE)?;
             for (id, (_, event)) in &events {
                 visit(event)?;
                 reached = self.position_of(id)?;
             }
-            if events.len() < PAGE {
+            if events.len() < PAGE || reached == through {
                 return Ok(reached);
             }
         }
