@@ -50,6 +50,13 @@ def edit(name, **fields):
     path.write_text(json.dumps(json.loads(path.read_text()) | fields))
 
 
+def test_a_folder_of_the_users_named_answers_is_left_alone(add, cli):
+    Path("goldens/quiz/answers").mkdir(parents=True)
+    Path("goldens/quiz/answers/first.json").write_text("42")
+    add("quiz", "cat goldens/quiz/answers/first.json", "--runs", 1)
+    assert "1 of 1 golden passed" in cli("golden", "run")
+
+
 def test_a_change_fails_with_a_diff_until_it_is_updated(add, cli, failures):
     add("same", "echo steady", "--runs", 1)
     add("greet", "echo one; echo two", "--runs", 1)

@@ -15,6 +15,8 @@ from msgspec import DecodeError, Struct, json
 from messor.errors import InputError
 from messor.records import read_document, read_records
 
+RECORDINGS = f"{'[0-9a-f]' * 16}-[0-9]*.json"
+"""Matches the names of their files."""
 VARIABLE = "MESSOR_GOLDEN"
 _SECRET_NAME = re.compile(r"(?:KEY|TOKEN|SECRET|PASSWORD)$", re.IGNORECASE)
 # Shorter values are stand-ins such as "not-needed", which may well be words of a prompt.

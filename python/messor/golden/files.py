@@ -11,6 +11,7 @@ from typing import Annotated, Any
 
 from msgspec import Meta, Struct, ValidationError, convert, field, json, structs
 
+from messor.cache.recordings import RECORDINGS
 from messor.errors import InputError
 from messor.records import read_document
 
@@ -108,10 +109,10 @@ class Folder:
         """Other files in the golden's folder, such as its inputs, are left alone."""
         place = Path(self.place(name))
         place.mkdir(parents=True, exist_ok=True)
-        if (place / "answers").exists():
-            shutil.rmtree(place / "answers")
+        for earlier in place.glob(f"answers/{RECORDINGS}"):
+            earlier.unlink()
         if os.path.isdir(answers):
-            shutil.move(answers, place / "answers")
+            shutil.copytree(answers, place / "answers", dirs_exist_ok=True)
         (place / "stderr.txt").unlink(missing_ok=True)
         for stream, text in output.items():
             (place / f"{stream}.txt").write_bytes(text.encode())
