@@ -1,5 +1,6 @@
 import asyncio
 import io
+import re
 from pathlib import Path
 
 import messor
@@ -294,6 +295,28 @@ def test_closures_over_other_data_do_not_share_plans(plans):
         ["mop"],
     ]
     assert planned == [["mop"], ["broom"]]
+
+
+class Database:
+    def __init__(self, name):
+        self.name = name
+
+
+@pytest.mark.parametrize("kind", [Path, Database, re.compile])
+@pytest.mark.parametrize(
+    ("ignore", "expected"), [([], ["staging", "prod", "staging"]), (["place"], ["staging"] * 3)]
+)
+def test_closures_over_other_objects_do_not_share_plans(plans, kind, ignore, expected):
+    names = iter(["staging", "prod", "planned again"])
+
+    def planner_for(place):
+        @plans.cached(ignore=ignore)
+        def plan(task):
+            return place and next(names)
+
+        return plan
+
+    assert [planner_for(kind(name))("Clean up") for name in ("staging", "prod", "staging")] == expected
 
 
 def test_a_long_id_is_not_taken_for_its_neighbour(plans):
