@@ -43,3 +43,16 @@ def test_a_password_in_the_base_url_is_not_stored(upstream, home):
         temperature=0,
     )
     assert not any(b"hunter-two" in path.read_bytes() for path in home.glob("*.*"))
+
+
+@pytest.mark.parametrize(("cache", "calls"), [("auto", 2), ("replay", 1)])
+def test_a_retry_gets_past_an_empty_or_misshapen_answer(upstream, cache, calls):
+    form = {"type": "json_schema", "json_schema": {"name": "n", "schema": {"required": ["river"]}}}
+    client = messor.wrap(upstream.openai(), cache=cache)
+    for useless, options in (("", {}), ('{"lake": 1}', {"response_format": form})):
+        upstream.received.clear()
+        upstream.always(text='{"river": "Po"}')
+        upstream.script.append(chat({}, useless, usage=(1000, len(useless))))
+        for _ in range(3):
+            ask(client, temperature=0, **options)
+        assert len(upstream.received) == calls

@@ -25,7 +25,7 @@ def test_the_key_covers_all_that_can_change_the_answer(upstream):
         {},
         {"tools": [tool("a")]},
         {"tools": [tool("a")], "tool_choice": "none"},
-        {"response_format": {"type": "json_object"}},
+        {"response_format": {"type": "text"}},
         {"seed": 1},
         {"reasoning_effort": "low"},
         {"extra_body": {"thinking": {"type": "enabled"}}},

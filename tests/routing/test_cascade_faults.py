@@ -1,4 +1,7 @@
+import json
+
 import messor
+import pydantic
 import pytest
 from calling import ask, ask_claude
 from messor.routing.drafts import Draft, final_answer
@@ -56,3 +59,42 @@ def test_another_path_on_the_same_host_does_not_get_the_clients_key(upstream):
     model = messor.Model("small", input_usd=1, output_usd=1, base_url=f"{upstream.url}/other/v1")
     ask(messor.wrap(upstream.openai(), router=messor.Router([model])), model="messor/auto")
     assert "key-red" not in str(upstream.received[0].headers)
+
+
+class Item(pydantic.BaseModel):
+    stars: int = pydantic.Field(le=5)
+
+
+class Order(pydantic.BaseModel):
+    items: list[Item]
+    total: int | None
+
+
+GEMINI = {"type": "OBJECT", "properties": {"size": {"type": "STRING", "enum": ["S"], "nullable": True}}}
+
+
+@pytest.mark.parametrize(
+    ("schema", "answer", "fits"),
+    [
+        (Order.model_json_schema(), '{"items": [{"stars": 5}], "total": null}', True),
+        (Order.model_json_schema(), '{"items": [{"oops": "x"}], "total": 1}', False),
+        (Order.model_json_schema(), '{"items": [{"stars": 99}], "total": 1}', False),
+        (Order.model_json_schema(), '{"items": [], "total": "lots"}', False),
+        ({"additionalProperties": {"type": "integer"}}, '{"a": true}', False),
+        (GEMINI, '{"size": null}', True),
+        (GEMINI, '{"size": "XL"}', False),
+        ({"type": "no such type"}, "{}", True),
+        ({"$ref": "UPSTREAM/schema"}, "{}", True),
+    ],
+)
+def test_a_cascade_climbs_past_an_answer_that_breaks_its_schema(upstream, schema, answer, fits):
+    upstream.always(text=answer)
+    schema = json.loads(json.dumps(schema).replace("UPSTREAM", upstream.url))
+    client = messor.wrap(upstream.openai(), router=messor.Router(POOL, cascade="validity"))
+    ask(
+        client,
+        model="messor/auto",
+        messages=EASY,
+        response_format={"type": "json_schema", "json_schema": {"name": "n", "schema": schema}},
+    )
+    assert [sent.json["model"] for sent in upstream.received] == ["small", "large"][: 1 if fits else 2]

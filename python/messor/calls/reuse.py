@@ -6,6 +6,7 @@ from functools import partial
 from messor._core import caller_scope
 from messor.bounded import Recent
 from messor.cache.responses import MAX_ANSWER_BYTES, Stored
+from messor.calls.apis.content import content_of
 from messor.calls.call import Call
 from messor.calls.engine import Engine
 from messor.calls.meter import Metered
@@ -85,9 +86,20 @@ class Reuse:
         try:
             if answer.metered and answer.metered.body:
                 yield answer
+                self._drop_if_useless(call, answer.metered)
         finally:
             answer.when_metered(partial(done, content_type=answer.reply.content_type))
         return answer
+
+    def _drop_if_useless(self, call: Call, metered: Metered) -> None:
+        """Its caller is likely to ask again, and would get the same for a week. A replay should get the same."""
+        content, usage = content_of(call.api), metered.row.usage
+        if (
+            self._mode != "replay"
+            and content
+            and content.is_useless(call.request, metered.body or b"", usage.output - usage.reasoning)
+        ):
+            metered.body = None
 
     def _await_claim(self, call: Call, key: bytes) -> Steps[bool]:
         for pause in pauses(call, _MAX_WAIT_SECONDS):

@@ -12,15 +12,6 @@ _STATED_ANSWER = re.compile(
     r"\\boxed\{(.{1,100})\}|\banswer(?: is|[\"*]*:)[\s:*]*(.+?)(?=\.\s|\n|$)", re.IGNORECASE
 )
 _ENCLOSED = re.compile(r'\(([^()]*)\)|"([^"]*)"[\s,}]*')
-_JSON_TYPES: dict[str, type | tuple[type, ...]] = {
-    "object": dict,
-    "array": list,
-    "string": str,
-    "integer": int,
-    "number": (int, float),
-    "boolean": bool,
-    "null": type(None),
-}
 
 
 @dataclass(frozen=True)
@@ -83,19 +74,9 @@ def is_valid(draft: Draft, expected: Expected) -> bool:
     )
 
 
-def _fits(value: Any, schema: Any) -> bool:
-    """Checks types, enums and required fields, which is where a weak model goes wrong.
-
-    A full validator would refuse the dialects that Gemini's and many tools' schemas are written in.
-    """
-    if not isinstance(schema, dict) or (value is None and schema.get("nullable")):
+def _fits(value: object, schema: Mapping[str, Any]) -> bool:
+    if not schema:
         return True
-    kind = _JSON_TYPES.get(str(schema.get("type")).lower())
-    if (kind and not isinstance(value, kind)) or value not in (schema.get("enum") or [value]):
-        return False
-    if isinstance(value, dict):
-        properties = schema.get("properties") or {}
-        return all(name in value for name in schema.get("required") or ()) and all(
-            _fits(item, properties.get(name)) for name, item in value.items()
-        )
-    return not isinstance(value, list) or all(_fits(item, schema.get("items")) for item in value)
+    from messor.routing.conformance import fits
+
+    return fits(value, schema)

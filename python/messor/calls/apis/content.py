@@ -7,10 +7,12 @@ from msgspec import json
 
 from messor._core import Request
 from messor.calls.apis.base import Api
-from messor.routing.drafts import Draft, Expected, decoded
+from messor.routing.drafts import Draft, Expected, decoded, is_valid
 from messor.tools.schemas import declarations
 
 Json = dict[str, Any]
+# With more, an answer that has no text holds something else, such as audio.
+_MOST_TOKENS_OF_NOTHING = 5
 _MALFORMED = (ValueError, OverflowError, RecursionError, AttributeError, LookupError, TypeError)
 
 
@@ -36,6 +38,16 @@ class Content(ABC):
         except _MALFORMED:
             return Expected()
         return Expected(schema, tools or None, logprobs)
+
+    def is_useless(self, request: Request, body: bytes, output_tokens: int) -> bool:
+        """Whether the answer is empty, or breaks the schema that its request gave it."""
+        try:
+            schema = self._asked(json.decode(request.options()))[0]
+        except _MALFORMED:
+            return False
+        if schema is None and output_tokens > _MOST_TOKENS_OF_NOTHING:
+            return False
+        return (draft := self.draft(body)) is not None and not is_valid(draft, Expected(schema))
 
     def retarget(self, request: Request, url: str, model: str, base_url: str | None) -> tuple[str, bytes]:
         """The URL and body of the same request to another model."""
