@@ -12,7 +12,7 @@ $(BIN)/uv:
 
 # The tests and the peers need different versions of tokenizers, so installing one outdates the other.
 .venv/%.group: pyproject.toml | $(BIN)/uv
-	$(BIN)/uv pip install --quiet --python $(BIN)/python --group $*
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --group $* $(if $(filter bench load,$*),--compile-bytecode)
 	$(if $(filter test bench,$*),rm -f .venv/test.group .venv/bench.group)
 	touch $@
 
