@@ -12,7 +12,7 @@ import openai
 import pytest
 from calling import ask, finished
 from messor.calls import stream
-from upstream import Reply, responses
+from upstream import Reply, chat, responses
 
 SPAWNING = """
 import messor, multiprocessing, openai, sys
@@ -121,3 +121,22 @@ def test_a_call_does_not_wait_for_a_stream_that_waits_for_it(upstream, monkeypat
 
     with pytest.raises(messor.BudgetExceeded, match="in flight"):
         asyncio.run(converse())
+
+
+def test_leaving_a_stream_at_its_finish_reason_is_booked_in_full(upstream, rows):
+    client = messor.wrap(upstream.openai())
+    upstream.always(usage=(20, 8000))
+    with messor.run(budget_usd=0.2), pytest.raises(messor.BudgetExceeded):
+        for _ in range(10):
+            with ask(client, stream=True, max_tokens=9000) as stream:
+                assert any(chunk.choices[0].finish_reason for chunk in stream)
+    assert [row.usage.output for row in rows()] == [8000, 8000, 0]
+
+
+def test_the_silence_before_a_stream_that_is_left_counts_as_reasoning(upstream, rows):
+    reply = chat({"stream": True})
+    reply.delay, reply.event_delay = 2.1, 1
+    upstream.script.append(reply)
+    with ask(messor.wrap(upstream.openai()), stream=True, max_tokens=400) as stream:
+        next(stream)
+    assert (rows()[0].status, rows()[0].usage.output) == ("abandoned", 400)

@@ -29,6 +29,10 @@ def without_markers(usage: Usage, plan: CachePlan, rules: Rules, prompt_bytes: i
     )
 
 
+def uncached(usage: Usage) -> Usage:
+    return structs.replace(usage, input=usage.prompt, cache_read=0, cache_write=0, cache_write_long=0)
+
+
 def when_repeated(usage: Usage, rules: Rules | None) -> Usage:
     """The usage of the same request sent again at once. `usage` is without Messor's markers."""
     if rules is None or usage.prompt < rules.minimum_tokens:

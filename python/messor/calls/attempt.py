@@ -5,6 +5,7 @@ import re
 from msgspec import DecodeError
 
 from messor._core import CachePlan
+from messor.cache import threads
 from messor.calls import bounds
 from messor.calls.apis.base import Fields
 from messor.calls.call import Call
@@ -29,20 +30,24 @@ def attempt(engine: Engine, call: Call, most_output: int | None = None) -> Steps
     """`most_output` is the model's own limit, once it has named one. With 0, it needs none."""
     api, request, options = call.api, call.request, call.options
     card = engine.card(api, call.origin, options.model, call.at)
-    plan = None
-    if card.core_rules and options.output_limit != 0:
+    plan = turn = None
+    if options.is_kept:
+        turn = engine.threads.begin(
+            request, options.previous_id, options.model, card.rules if engine.marks_prompts else None
+        )
+    if card.core_rules and options.output_limit != 0 and not (api.marked_cache and options.previous_id):
         plan = engine.prompt_cache.plan(
             request, card.core_rules, call.caller, options.model, call.at, engine.marks_prompts
         )
-    markers = plan.markers if plan else []
+    markers = plan.markers if plan else [(block, False) for block in turn.blocks_to_mark] if turn else []
     hold = yield from reserve(engine, call, card, plan, _dearest_input_rate(call, card, markers))
 
     output_limit = options.output_limit
     if hold and output_limit is None and most_output != 0 and _needs_sending(hold.output_limit, card):
         output_limit = min(hold.output_limit, most_output or hold.output_limit)
-    meter = Meter(engine, call, card, plan, hold.name if hold else None, output_limit)
+    meter = Meter(engine, call, card, plan, turn, hold.name if hold else None, output_limit)
     try:
-        body = _shaped(engine, call, card, plan, output_limit)
+        body = _shaped(engine, call, card, plan, markers, output_limit)
     except BaseException as error:
         meter.fail(f"not sent: {type(error).__name__}")
         if isinstance(error, DecodeError | RecursionError):
@@ -62,7 +67,12 @@ def _needs_sending(output_limit: int, card: Card) -> bool:
 
 
 def _shaped(
-    engine: Engine, call: Call, card: Card, plan: CachePlan | None, output_limit: int | None
+    engine: Engine,
+    call: Call,
+    card: Card,
+    plan: CachePlan | None,
+    markers: list[tuple[int, bool]],
+    output_limit: int | None,
 ) -> bytes:
     api, request = call.api, call.request
     fields = _cache_fields(engine, call, card, plan) if plan else {}
@@ -72,10 +82,10 @@ def _shaped(
         fields |= api.output_limit_fields(request, output_limit, card.listing.provider)
         call.notes.append(f"output limited to {output_limit:,} tokens, the most that the budget affords")
     style = card.rules.style if card.rules else ""
-    marks = [(block, _MARKERS[style, long]) for block, long in plan.markers] if plan else []
+    marks = [(block, _MARKERS[style, long]) for block, long in markers]
     if not fields and not marks:
         return call.body
-    call.notes += plan.reasons if plan else []
+    call.notes += plan.reasons if plan else [threads.REASON] if marks else []
     return request.edit(fields, marks, api.text_type)
 
 

@@ -49,7 +49,8 @@ def unseen_tokens(engine: Engine, call: Call, card: Card) -> int:
     if options.hidden_input:
         listings = card.listing, card.user_listing or card.listing
         context = max(listing.context_tokens or DEFAULT_CONTEXT_TOKENS for listing in listings)
-        tokens += engine.context_tokens.get(options.previous_id or "", context)
+        earlier = engine.threads.ended.get(options.previous_id or "")
+        tokens += earlier.tokens if earlier else context
     return tokens
 
 

@@ -11,6 +11,7 @@ from messor import _core
 from messor.bounded import Recent
 from messor.cache.prompt_rules import Rules, rules_for
 from messor.cache.responses import ResponseCache
+from messor.cache.threads import Threads
 from messor.calls.apis.base import Api
 from messor.errors import InputError, MessorWarning, StoreError, warn
 from messor.spend import budgets
@@ -52,8 +53,7 @@ class Engine:
         self.has_project_prices = self.catalogue.models != self.user_catalogue.models
         self.responses = ResponseCache(store, settings)
         self.prompt_cache = store.part(_core.PromptCache, store.home)
-        self.context_tokens: Recent[str, int] = Recent()
-        """For a response that the provider keeps, the size of the conversation that it ends."""
+        self.threads = store.part(Threads)
         self.on_row: Callable[[Row], None] | None = None
         """Is told of every row."""
         self._cards: Recent[tuple[Api, str, str], Card] = Recent(1000)

@@ -7,7 +7,8 @@ from functools import partial
 from msgspec import Struct, structs
 
 from messor._core import CachePlan
-from messor.cache.baseline import when_repeated, without_markers
+from messor.cache.baseline import uncached, when_repeated, without_markers
+from messor.cache.threads import Turn
 from messor.calls import bounds
 from messor.calls.apis.base import Reading
 from messor.calls.call import Call
@@ -21,6 +22,7 @@ BYTES_PER_TOKEN = 4
 # A provider may finish, and bill, an answer that nobody waits for any more.
 _UNSEEN_OUTPUT_TOKENS = 4096
 _UNSEEN_TOKENS_PER_SECOND = 500
+_SECONDS_TO_FIRST_TOKEN = 1
 
 
 class Metered(Struct):
@@ -47,7 +49,18 @@ class Metered(Struct):
 class Meter:
     """Follows one request from when it is sent until its row is written."""
 
-    __slots__ = ("call", "card", "engine", "hold", "output_limit", "plan", "reading", "started")
+    __slots__ = (
+        "call",
+        "card",
+        "engine",
+        "hold",
+        "output_limit",
+        "plan",
+        "reading",
+        "silent_seconds",
+        "started",
+        "turn",
+    )
 
     def __init__(
         self,
@@ -55,12 +68,15 @@ class Meter:
         call: Call,
         card: Card,
         plan: CachePlan | None,
+        turn: Turn | None,
         hold: str | None,
         output_limit: int | None,
     ) -> None:
         self.engine, self.call, self.card, self.plan, self.hold = engine, call, card, plan, hold
         self.output_limit = bounds.most_output(card.listing) if output_limit is None else output_limit
-        self.reading = Reading()
+        self.turn, self.reading = turn, Reading()
+        self.silent_seconds = 0.0
+        """How long a stream took to show any output, which a model may have spent reasoning."""
         self.started = time.perf_counter()
 
     def fail(self, cause: str) -> Metered:
@@ -92,6 +108,8 @@ class Meter:
             row.model = row.model if name.startswith(row.model) else name
         plan, rules = self.plan, self.card.rules
         unaided = without_markers(usage, plan, rules, call.request.prompt_bytes) if plan and rules else usage
+        if self.turn and self.turn.is_left_to_us:
+            unaided = uncached(usage)
         row.usage, row.cost = usage, listing.cost(usage, tier)
         row.baseline = row.cost if unaided is usage else listing.cost(unaided, tier)
         if reading.extra_calls or reading.premium != 1 or reading.reported_usd is not None:
@@ -103,27 +121,30 @@ class Meter:
             self._learn_prefix(plan, row, listing)
         if call.waste_cause:
             row.waste_cause, row.waste = call.waste_cause, row.cost or 0
-        if reading.id and reading.usage:
-            self.engine.context_tokens[reading.id] = usage.prompt + usage.output
+        kept_id = reading.id if self.turn else None
+        if self.turn and kept_id and reading.usage:
+            self.engine.threads.end(self.turn, kept_id, usage)
         self._record(row, self._surcharge(row, usage, tier))
         if not (call.keeps_answer and reading.finished and row.status == "ok") or reading.refused:
-            return Metered(row, call.attempts, id=reading.id)
+            return Metered(row, call.attempts, id=kept_id)
         repeated = when_repeated(unaided, rules)
         return Metered(
             row,
             call.attempts,
             body,
             row.baseline if repeated is unaided else listing.cost(repeated, tier),
-            reading.id,
+            kept_id,
         )
 
     def _estimate(self) -> Usage:
         usage = self.reading.usage or Usage(self.call.request.text_bytes // BYTES_PER_TOKEN)
         most = self.output_limit * self.call.options.choices
         self.call.notes.append("usage is estimated: the provider gave no final count")
-        return structs.replace(
-            usage, output=max(usage.output, min(-(-self.reading.output_chars // BYTES_PER_TOKEN), most))
-        )
+        reading = self.reading
+        made = -(-reading.output_chars // BYTES_PER_TOKEN)
+        if not (reading.is_final or (reading.finished and reading.usage)):
+            made += max(int(self.silent_seconds) - _SECONDS_TO_FIRST_TOKEN, 0) * _UNSEEN_TOKENS_PER_SECOND
+        return structs.replace(usage, output=max(usage.output, min(made, most)))
 
     def _served_listing(
         self, asked: Listing, listing_of: Callable[[str], Listing]

@@ -60,6 +60,9 @@ class Narrow:
         forced = _named_by_caller(call, registry)
         needed = {*called, *registry.fixed, *forced}
         defers = bool((pattern := _DEFERS.get(call.api.name)) and pattern.match(call.options.model))
+        if call.api.marked_cache and call.options.is_kept and not defers:
+            # A thread keeps its first tools, and Messor could not add to them.
+            return (yield from self._send(call))
         selection = selection or _Selection(self._select(call, registry, card, needed, warm))
         if called and called[-1] not in selection.learned:
             registry.index.observe(call.request.latest_user_text(), called[-1])

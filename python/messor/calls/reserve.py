@@ -138,7 +138,10 @@ def _fits(account: Account, need: bounds.Need) -> bool:
 
 
 def _ask_provider(call: Call) -> Steps[int | None]:
-    if not (count_request := call.api.count_request(call.request, call.url)):
+    # Anthropic counts only what it is sent.
+    if (call.api.marked_cache and call.options.hidden_input) or not (
+        count_request := call.api.count_request(call.request, call.url)
+    ):
         return None
     reply: Reply = yield Send(count_request[0], call.headers, count_request[1])
     try:

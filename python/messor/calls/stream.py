@@ -59,6 +59,7 @@ class Tap:
         self._strips_usage = strips_usage
         self._splitter = EventSplitter()
         self._kept = bytearray() if meter.call.keeps_answer else None
+        self._held: list[bytes] = []
         self._handed_all = False
         self.unread_since = time.monotonic()
         """When the caller was last handed something. Infinite while it waits for more."""
@@ -70,10 +71,14 @@ class Tap:
 
     def feed(self, chunk: bytes) -> Iterator[bytes]:
         """Gives the events that `chunk` completes."""
-        events = []
+        self._note_silence()
+        events, self._held = self._held, []
         for event, data in self._splitter.feed(chunk):
             if not (self._read(data) and self._strips_usage):
                 events.append(event)
+        if events and self._meter and self._meter.hold and self._meter.reading.usage_is_next:
+            # Callers often leave at the answer's end, and the budget would never learn what it cost.
+            self._held = [events.pop()]
         if events:
             self._keep(events)
             self.unread_since = time.monotonic()
@@ -89,11 +94,13 @@ class Tap:
         """Gives what was left when the provider ended the stream."""
         rest, data = self._splitter.take_rest()
         self._read(data)
+        rest = b"".join([*self._held, rest])
         self._keep([rest])
         self.close()
         return rest
 
     def close(self) -> None:
+        self._note_silence()
         meter, self._meter = self._meter, None
         if meter:
             _open.discard(self)
@@ -105,6 +112,10 @@ class Tap:
                 action(metered)
 
     __del__ = close
+
+    def _note_silence(self) -> None:
+        if (meter := self._meter) and not meter.reading.output_chars:
+            meter.silent_seconds = time.perf_counter() - meter.started
 
     def _read(self, data: bytes) -> bool:
         """True if the event holds nothing but usage."""

@@ -111,6 +111,10 @@ impl Request {
         edits.pieces().concat()
     }
 
+    fn markable_blocks(&self) -> Vec<usize> {
+        (0..self.0.blocks.len()).filter(|&block| self.0.blocks[block].markable).collect()
+    }
+
     fn has_reasoning(&self) -> bool {
         self.0.has_reasoning()
     }

@@ -22,6 +22,14 @@ _COUNTED = ("model", "messages", "system", "tools", "tool_choice", "thinking", "
 _US_PREMIUM = 1.1
 
 
+class _Thread(Struct):
+    previous_message_id: str | None = None
+
+
+class _Resumption(Struct):
+    token: object = None
+
+
 class _Options(Struct):
     model: ModelName | None = None
     max_tokens: Count = None
@@ -30,9 +38,9 @@ class _Options(Struct):
     speed: str | None = None
     inference_geo: str | None = None
     container: object = None
-    thread: object = None
+    thread: _Thread | None = None
     mcp_servers: object = None
-    resumption: object = None
+    resumption: _Resumption | None = None
 
 
 class _Details(Struct, gc=False):
@@ -78,6 +86,7 @@ class _Event(Struct):
     """A whole message has the same fields as the events of a stream, taken together."""
 
     type: str = ""
+    id: str | None = None
     model: str | None = None
     stop_reason: str | None = None
     usage: _Usage | None = None
@@ -97,15 +106,17 @@ class Messages(Api):
 
     def options(self, request: Request, url: str) -> Options:
         sent = _decode_options(request.options())
-        hidden_input = bool(sent.thread or sent.resumption)
+        previous_id = sent.thread.previous_message_id if sent.thread else None
         return Options(
             self._model(sent, url),
             output_limit=sent.max_tokens,
             tier=sent.speed or "",
             repeatable=sent.temperature == 0,
-            stateful=hidden_input or bool(sent.container) or sent.max_tokens == 0,
+            stateful=bool(sent.thread or sent.resumption or sent.container) or sent.max_tokens == 0,
             hosted_tools=bool(sent.mcp_servers),
-            hidden_input=hidden_input,
+            hidden_input=bool(previous_id or (sent.resumption and sent.resumption.token)),
+            is_kept=sent.thread is not None,
+            previous_id=previous_id,
             streamed=bool(sent.stream),
             premium=_US_PREMIUM if sent.inference_geo == "us" else 1.0,
         )
@@ -151,7 +162,7 @@ class VertexMessages(Messages):
 
 
 def _read(event: _Event, reading: Reading) -> None:
-    reading.model = event.model or reading.model
+    reading.id, reading.model = event.id or reading.id, event.model or reading.model
     reading.failed |= event.type == "error"
     if usage := event.usage:
         reading.usage = usage.over(reading.usage or _NOTHING)

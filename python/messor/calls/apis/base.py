@@ -30,6 +30,8 @@ class Options(Struct, gc=False):
     hosted_tools: bool = False
     hidden_input: bool = False
     """Part of its prompt is kept by the provider."""
+    is_kept: bool = False
+    """The provider keeps its response, for a later request to name as `previous_id`."""
     previous_id: str | None = None
     streamed: bool = False
     hides_usage: bool = False
@@ -58,6 +60,8 @@ class Reading(Struct):
     extra_calls: list[tuple[str | None, Usage]] = field(default_factory=list)
     """Model calls that the provider made and that `usage` leaves out."""
     output_chars: int = 0
+    usage_is_next: bool = False
+    """The last event ended the answer, and left its usage to the next."""
     open_choices: set[int] = field(default_factory=set)
 
 

@@ -90,13 +90,16 @@ class Chat(Api):
 
     def read_event(self, data: bytes, reading: Reading) -> bool:
         if data == b"[DONE]":
-            reading.is_final = True
+            reading.is_final, reading.usage_is_next = True, False
             return False
         chunk = _decode_response(data)
         reading.model, reading.tier = chunk.model or reading.model, chunk.service_tier or reading.tier
         if chunk.error:
             reading.failed = True
+        reading.usage_is_next = False
         for choice in chunk.choices or ():
+            if choice.finish_reason:
+                reading.usage_is_next = not chunk.usage
             for name, piece in (choice.delta or _NO_DELTA).items():
                 reading.output_chars += len(piece) - len('""')
                 if name == "refusal" and json.decode(piece):

@@ -111,6 +111,7 @@ class Responses(Api):
             stateful=hidden_input or bool(sent.background or warms_up),
             hidden_input=hidden_input,
             streamed=bool(sent.stream),
+            is_kept=True,
             previous_id=sent.previous_response_id,
             in_background=bool(sent.background),
         )
