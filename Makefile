@@ -4,7 +4,7 @@ BIN := .venv/bin
 unexport PYTHONDONTWRITEBYTECODE
 SOURCES := $(shell find rust/core rust/http rust/py -type f) Cargo.toml Cargo.lock pyproject.toml
 
-.PHONY: demo test lint format fuzz bench bench-history bench-compare bench-publish load dist docs
+.PHONY: demo test lint format fuzz bench bench-history bench-compare bench-publish load dist docs pins
 
 $(BIN)/uv:
 	$(PYTHON) -m venv .venv
@@ -12,9 +12,17 @@ $(BIN)/uv:
 
 # The tests and the peers need different versions of tokenizers, so installing one outdates the other.
 .venv/%.group: pyproject.toml | $(BIN)/uv
-	$(BIN)/uv pip install --quiet --python $(BIN)/python --group $* $(if $(filter bench load,$*),--compile-bytecode)
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --group $* $(if $(filter bench load,$*),--compile-bytecode) \
+		$(addprefix --requirements ,$(filter %.txt,$^))
 	$(if $(filter test bench,$*),rm -f .venv/test.group .venv/bench.group)
 	touch $@
+
+# A new release of an SDK, a linter or the price table must not change what a commit's tests say.
+.venv/test.group: tests/pins.txt
+
+pins: | $(BIN)/uv
+	$(BIN)/uv pip compile --quiet --upgrade --universal --python-version 3.11 --no-annotate \
+		--custom-compile-command 'make pins' pyproject.toml --group test --output-file tests/pins.txt
 
 # Tests get a quick build and measurements the one that ships, so installing one outdates the other.
 .venv/messor .venv/messor-release: $(SOURCES) .venv/demo.group
