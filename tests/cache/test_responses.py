@@ -1,4 +1,5 @@
 import asyncio
+import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -249,18 +250,20 @@ def test_embeddings_are_metered_and_cached(upstream, rows):
     ]
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
 def test_memory_and_entries_are_bounded(python, cli, monkeypatch):
     monkeypatch.setenv("MESSOR_CACHE_MAX_ENTRIES", "100")
     script = (
         PLAIN_CLIENT
         + """
-import resource
+import re
 answer = {"content": [], "stop_reason": "end_turn", "usage": {"input_tokens": 900, "output_tokens": 1}}
 http._transport.inner = httpx2.MockTransport(lambda request: httpx2.Response(200, json=answer))
 for number in range(20_000):
     post(f"{number} " * 700, temperature=0)
     if number in (9_999, 19_999):
-        print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
+        # getrusage would give the far higher peak of pytest, which a child inherits.
+        print(re.search("VmHWM:(.*)kB", open("/proc/self/status").read())[1])
 """
     )
     halfway, end = map(int, finished(python(script, "http://127.0.0.1")).split())
