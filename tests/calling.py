@@ -40,7 +40,7 @@ def tool(name, description="Does a thing", **properties):
 
 
 def finished(process):
-    output, errors = process.communicate(timeout=100)
+    output, errors = process.communicate(timeout=300)
     assert process.returncode == 0, errors
     return output
 

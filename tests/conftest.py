@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
+from hypothesis.internal.conjecture import providers
 from messor import state
 from messor.cli import main
 from messor.spend import ledger
@@ -18,9 +19,12 @@ settings.register_profile(
     derandomize=True,
     deadline=None,
     database=None,
-    suppress_health_check=[HealthCheck.function_scoped_fixture],
+    suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
 )
 settings.load_profile("quick")
+# Hypothesis mixes in the constants of whichever of our modules are loaded, so a test's examples would
+# depend on the tests that ran before it. It has no setting for that.
+providers.is_local_module_file = lambda path: False
 
 DATA = Path(os.environ.get("MESSOR_DATA", Path(__file__).parents[2] / "shared" / "data")).resolve()
 PRICES = """
@@ -72,7 +76,7 @@ def valkey(home, tmp_path_factory, monkeypatch):
     server = ValkeyServer(tmp_path_factory.mktemp("valkey"))
     monkeypatch.setenv("MESSOR_STORE", server.url(lease_seconds=1))
     yield server
-    server.kill()
+    server.close()
 
 
 @pytest.fixture(params=["local", "valkey"])
@@ -148,7 +152,7 @@ def serve(upstream, monkeypatch, tmp_path):
     for process in started:
         process.terminate()
         try:
-            process.communicate(timeout=5)
+            process.communicate(timeout=60)
         finally:
             process.kill()
 

@@ -2,7 +2,6 @@
 
 import json
 import threading
-import time
 from collections import deque
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -11,6 +10,9 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import anthropic
 import openai
 from google import genai
+
+HANG = 120
+"""A delay that outlasts its test, however slow the machine. Closing the upstream ends it."""
 
 
 @dataclass
@@ -117,7 +119,7 @@ class Upstream:
         self.script = deque()
         """Replies, or functions of the request that give one, for the next requests."""
         self.respond = self.default
-        self.disconnected = threading.Event()
+        self.disconnected, self.closed = threading.Event(), threading.Event()
         self._server = _Server(("127.0.0.1", 0), _Handler)
         self._server.upstream = self
         self.url = f"http://127.0.0.1:{self._server.server_port}"
@@ -166,6 +168,7 @@ class Upstream:
         return genai.Client(api_key="key-red", http_options={"base_url": self.url})
 
     def close(self):
+        self.closed.set()
         self._server.shutdown()
         self._server.server_close()
 
@@ -195,7 +198,7 @@ class _Handler(BaseHTTPRequestHandler):
         with suppress(IndexError):
             reply = upstream.script.popleft()
         reply = reply(received) if callable(reply) else reply
-        time.sleep(reply.delay)
+        upstream.closed.wait(reply.delay)
         self.send_response(reply.status)
         is_stream = isinstance(reply.body, list)
         body = (
@@ -221,7 +224,7 @@ class _Handler(BaseHTTPRequestHandler):
                 self.close_connection = True
                 return
             self.wfile.write(b"%x\r\n%s\r\n" % (len(text.encode()), text.encode()))
-            time.sleep(reply.event_delay)
+            upstream.closed.wait(reply.event_delay)
 
     do_GET = do_POST
 

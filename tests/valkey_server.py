@@ -23,8 +23,11 @@ def eventually(condition):
 class ValkeyServer:
     def __init__(self, folder, certificate=None):
         """With a certificate, it speaks only TLS."""
-        with socket.create_server(("127.0.0.1", 0)) as free:
-            self.port = free.getsockname()[1]
+        # It never listens. It keeps other tests from being given the port while the server is down.
+        self._reservation = socket.socket()
+        self._reservation.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        self._reservation.bind(("", 0))
+        self.port = self._reservation.getsockname()[1]
         self._folder, self._scheme, self._listening = folder, "valkey", f"--port {self.port}"
         if certificate:
             certificate.private_key_and_cert_chain_pem.write_to_path(folder / "own.pem")
@@ -47,6 +50,10 @@ class ValkeyServer:
     def kill(self):
         self.process.kill()
         self.process.wait()
+
+    def close(self):
+        self.kill()
+        self._reservation.close()
 
     def command(self, line):
         with socket.create_connection(("127.0.0.1", self.port), 10) as connection:

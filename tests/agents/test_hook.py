@@ -1,4 +1,5 @@
 import io
+import itertools
 import json
 import os
 import subprocess
@@ -11,6 +12,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from messor.agents.events import MOMENTS
+from serving import until
 
 MISSING = """Traceback (most recent call last):
   File "app.py", line 1, in <module>
@@ -25,6 +27,7 @@ class Conversation:
 
     def __init__(self, feed, agent):
         self.feed, self.agent, self.extra = feed, agent, {}
+        self.serials = itertools.count(4000)
 
     def send(self, moment, **fields):
         name = next(name for name, meaning in MOMENTS[self.agent].items() if meaning == moment)
@@ -48,7 +51,7 @@ class Conversation:
 
     def ran(self, command, output="", status=0):
         if self.agent == "gemini":
-            text = f"Output: {output}\nExit Code: {status}\nProcess Group PGID: {time.monotonic_ns()}"
+            text = f"Output: {output}\nExit Code: {status}\nProcess Group PGID: {next(self.serials)}"
             result = {"tool_response": {"llmContent": text, "returnDisplay": output}}
         elif self.agent == "codex":
             result = {"tool_response": output}
@@ -59,7 +62,7 @@ class Conversation:
         return self.send("after_tool", **self._call(command), **result)
 
     def _call(self, command):
-        arguments = {"command": command, "description": f"Try {time.monotonic_ns()}"}
+        arguments = {"command": command, "description": f"Try {next(self.serials)}"}
         return {
             "tool_name": "run_shell_command" if self.agent == "gemini" else "Bash",
             "tool_input": arguments,
@@ -331,15 +334,13 @@ def test_what_is_kept_is_erased_after_a_day(talk, home, monkeypatch):
 
 
 def test_code_is_added_once_the_index_is_built_and_only_when_confident(talk, home, monkeypatch):
+    monkeypatch.setattr("messor.agents.context._PATIENCE_SECONDS", 60)
     Path(".git").mkdir()
     Path("billing.py").write_text("def refund_invoice(invoice):\n    return -invoice.total\n")
     Path("messor.py").write_text("raise SystemExit('the project must not be imported')\n")
     chat, prompt = talk(), "why does refund_invoice in billing.py give a negative total?"
     assert chat.send("prompt", prompt=prompt) == {}
-    for _ in range(600):
-        if list(home.glob("code/*.index")):
-            break
-        time.sleep(0.05)
+    until(lambda: list(home.glob("code/*.index")))
     assert chat.send("prompt", prompt="thanks, that is all for today") == {}
     assert "return -invoice.total" in context(chat.send("prompt", prompt=prompt))
     assert chat.send("prompt", prompt=prompt) == {}
@@ -390,7 +391,11 @@ SLOW_IMPORTS = {"argparse", "collections", "json", "msgspec", "re", "typing"}
 
 def start_hook():
     """It ends by listing its modules on stderr. Without `site`, coverage adds none of its own to them."""
-    script = "import sys; from messor.cli import main; main(['hook']); print(*sys.modules, file=sys.stderr)"
+    script = """
+import sys, messor.agents.session, messor.cli
+messor.agents.session._WAIT_SECONDS = 60
+messor.cli.main(["hook"])
+print(*sys.modules, file=sys.stderr)"""
     pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
     environment = os.environ | {"PYTHONPATH": str(Path(messor.__file__).parents[1])}
     return subprocess.Popen([sys.executable, "-S", "-c", script], env=environment, text=True, **pipes)

@@ -6,6 +6,7 @@ import shlex
 import subprocess
 import sys
 from contextlib import suppress
+from pathlib import Path
 
 import messor
 import pytest
@@ -107,7 +108,8 @@ def test_a_letter_that_the_terminal_lacks_is_escaped(cli):
 @pytest.mark.skipif(sys.platform == "win32", reason="it needs a pseudo-terminal")
 def test_long_work_shows_a_bar_on_a_terminal_and_keeps_it_out_of_the_result():
     terminal, its_other_end = os.openpty()
-    command = ["golden", "add", "slow", "--runs", "1", "--", "sh", "-c", "sleep 2; echo done"]
+    work = "until test -e seen; do sleep 0.05; done; echo done"
+    command = ["golden", "add", "slow", "--runs", "1", "--timeout", "60", "--", "sh", "-c", work]
     environment = os.environ | {"TERM": "xterm"}
     shown = b""
     with subprocess.Popen(
@@ -120,6 +122,8 @@ def test_long_work_shows_a_bar_on_a_terminal_and_keeps_it_out_of_the_result():
         with suppress(OSError):
             while chunk := os.read(terminal, 4096):
                 shown += chunk
+                if b"Recording" in shown:
+                    Path("seen").touch()
         os.close(terminal)
         assert (b"Recording" in shown, process.stdout.read().split()[0]) == (True, b"recorded")
 
@@ -138,7 +142,11 @@ def test_a_missing_extra_says_what_to_install(python):
     assert ('pip install "messor[mcp]"' in command.communicate()[1], command.returncode) == (True, 2)
 
 
-def test_a_reader_that_leaves_ends_the_command_quietly(python):
-    command = python("import sys; from messor.cli import main; sys.exit(main(['completion', 'bash']))")
-    command.stdout.close()
-    assert (command.stderr.read(), command.wait()) == ("", 141)
+def test_a_reader_that_leaves_ends_the_command_quietly():
+    reader, writer = os.pipe()
+    os.close(reader)
+    with open(writer) as unread:
+        done = subprocess.run(
+            [sys.executable, "-m", "messor", "completion", "bash"], stdout=unread, stderr=subprocess.PIPE
+        )
+    assert (done.stderr, done.returncode) == (b"", 141)

@@ -158,6 +158,7 @@ def test_latency_fails_only_if_every_repeat_is_slow(add, cli, failures):
 
 def test_a_repeat_for_latency_must_be_right_too(add, failures):
     add("slow", "echo done", "--runs", 2)
+    edit("slow", recorded={"calls": 0, "tokens": 0, "cost_usd": 0, "seconds": 0.001})
     Path("slow.script").write_text("test -e warm && echo wrong && exit; touch warm; sleep 0.5; echo done")
     assert "+wrong" in failures()["slow"]
 

@@ -9,7 +9,7 @@ import messor
 import openai
 import pytest
 from calling import PLAIN_CLIENT, ask, finished
-from upstream import Reply
+from upstream import HANG, Reply
 
 KILLS = int(os.environ.get("MESSOR_KILLS", 40))
 KILLER = """
@@ -47,6 +47,10 @@ for worker in range(int(sys.argv[2])):
         finally:
             os._exit(1)
     workers.append(child)
+    # On a slow machine, every worker might be killed before it had anything to lose.
+    while worker == 0 and b"trail" not in open("acknowledged", "rb").read():
+        assert os.waitpid(child, os.WNOHANG) == (0, 0)
+        time.sleep(0.01)
     time.sleep(chance.uniform(0, 0.04))
     while len(workers) > (0 if worker + 1 == int(sys.argv[2]) else 2):
         os.kill(victim := workers.pop(chance.randrange(len(workers))), signal.SIGKILL)
@@ -116,7 +120,7 @@ def test_with_no_state_folder_every_feature_lets_calls_through(upstream, home):
     "reply",
     [
         Reply(b"", headers={"content-length": 50, "connection": "close"}),
-        Reply({}, delay=3),
+        Reply({}, delay=HANG),
         Reply(b"\xff\x00", headers={"content-encoding": "gzip"}),
     ],
 )

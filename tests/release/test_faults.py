@@ -7,12 +7,15 @@ import sqlite3
 import subprocess
 import sys
 from contextlib import closing, suppress
+from http.client import HTTPConnection
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import httpx2
 import pytest
 from calling import HELLO, PLAIN_CLIENT
-from upstream import Reply
+from serving import until
+from upstream import HANG, Reply
 
 DAY = 86_400
 NOON = 20_000 * DAY + DAY // 2
@@ -22,7 +25,7 @@ import json
 print(flush=True)
 for line in sys.stdin:
     try:
-        print(http.post("/v1/messages", json=json.loads(line), timeout=1).status_code, flush=True)
+        print(http.post("/v1/messages", **json.loads(line)).status_code, flush=True)
     except messor.BudgetExceeded:
         print(429, flush=True)
     except httpx2.HTTPError:
@@ -47,15 +50,30 @@ class Caller:
         )
         greeting = self._process.stdout.readline()
         assert greeting, self._process.stderr.read()
-        self._gateway = greeting.rpartition(" ")[2].strip()
+        self._gateway, self._upstream = greeting.rpartition(" ")[2].strip(), upstream
 
-    def call(self, **fields):
+    def call(self, hangs=False, **fields):
+        """Only a call that `hangs` is given up on, so that a slow machine changes no other's fate."""
         body = {"model": "model-a", "max_tokens": 100, "messages": HELLO} | fields
         if not self._gateway:
-            print(json.dumps(body), file=self._process.stdin, flush=True)
+            print(
+                json.dumps({"json": body, "timeout": 1 if hangs else 60}),
+                file=self._process.stdin,
+                flush=True,
+            )
             return int(self._process.stdout.readline() or pytest.fail(self._process.stderr.read()))
+        if hangs:
+            return self._leave_gateway(body)
         with suppress(httpx2.HTTPError):
-            return httpx2.post(f"{self._gateway}/v1/messages", json=body, timeout=1).status_code
+            return httpx2.post(f"{self._gateway}/v1/messages", json=body, timeout=60).status_code
+        return 502
+
+    def _leave_gateway(self, body):
+        with closing(HTTPConnection(urlsplit(self._gateway).netloc, timeout=60)) as connection:
+            connection.request("POST", "/v1/messages", json.dumps(body))
+            until(lambda: not self._upstream.script)
+            if body["stream"]:
+                connection.getresponse().readline()
         return 502
 
     def stop(self):
@@ -156,8 +174,8 @@ def test_an_unusable_store_is_left_as_it_is_and_stops_only_budgeted_calls(
 USAGE = 'data: {"type": "message_start", "message": {"usage": {"input_tokens": %s}}}\n\n'
 # Each with whether a stream was asked for, the status that the caller sees, and the row's.
 WRONG_REPLIES = {
-    "a hang": (Reply({}, delay=2), False, 502, "abandoned"),
-    "a hang in a stream": (Reply([USAGE % 10], event_delay=2), True, 502, "abandoned"),
+    "a hang": (Reply({}, delay=HANG), False, 502, "abandoned"),
+    "a hang in a stream": (Reply([USAGE % 10], event_delay=HANG), True, 502, "abandoned"),
     "a body cut short": (Reply(b"{", headers={"content-length": 50, "connection": "close"}), False, 502, "abandoned"),
     "a stream cut short": (Reply([USAGE % 10, None]), True, 502, "abandoned"),
     "a dropped connection": (lambda received: 1 / 0, False, 502, "abandoned"),
@@ -179,7 +197,9 @@ def test_a_provider_gone_wrong_leaves_a_row_holds_nothing_and_spoils_no_later_ca
     for name, (reply, is_stream, _, _) in WRONG_REPLIES.items():
         upstream.script.append(reply)
         request = {"temperature": 0, "stream": is_stream, "system": name}
-        seen[name] = [caller.call(**request), caller.call(**request)]
+        first = caller.call(hangs="hang" in name, **request)
+        until(lambda: not upstream.script)
+        seen[name] = [first, caller.call(**request)]
     assert seen == {name: [status, 200] for name, (_, _, status, _) in WRONG_REPLIES.items()}
     booked = rows()
     assert dict(zip(WRONG_REPLIES, (row.status for row in booked[::2]), strict=True)) == {

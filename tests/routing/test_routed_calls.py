@@ -8,6 +8,10 @@ import messor
 import openai
 import pytest
 from calling import HELLO, ask, ask_claude, tool, words
+from messor import state
+from messor.calls.engine import Engine
+from messor.calls.pipeline import Pipeline
+from messor.sdk.wrap import attach
 from upstream import Reply, Upstream, chat
 
 SMALL, MEDIUM, LARGE = (
@@ -84,8 +88,10 @@ def test_an_outage_rests_a_model_but_is_not_a_wrong_answer(upstream):
     upstream.respond = lambda received: (
         Reply({}, 429) if received.json["model"] == "small" else upstream.default(received)
     )
+    # The clock stands still, since a first rest lasts only two seconds.
+    engine = Engine(*state.load(), clock=lambda now=time.time(): now)  # noqa: B008
     for _ in range(5):
-        ask(messor.wrap(upstream.openai(), router=router), model="messor/auto")
+        ask(attach(upstream.openai(), Pipeline(engine, router=router)), model="messor/auto")
     health = router.health()["small"]
     assert (
         models_of(upstream).count("small"),
@@ -273,11 +279,12 @@ def test_a_cascade_that_runs_out_of_budget_gives_what_it_has_but_does_not_store_
 
 
 def test_slots_limit_concurrency(upstream):
-    lock, running, peaks = threading.Lock(), [], []
+    lock, pair, running, peaks = threading.Lock(), threading.Barrier(2, timeout=60), [], []
 
     def slowly(received):
         with lock:
             running.append(1), peaks.append(len(running))
+        pair.wait()
         time.sleep(0.05)
         running.pop()
         return upstream.default(received)
@@ -289,7 +296,10 @@ def test_slots_limit_concurrency(upstream):
     assert (len(peaks), max(peaks)) == (8, 2)
 
 
-def test_local_models_are_found_and_preferred_and_a_proxy_is_not_taken_for_one(upstream, cli, rows):
+def test_local_models_are_found_and_preferred_and_a_proxy_is_not_taken_for_one(
+    upstream, cli, rows, monkeypatch
+):
+    monkeypatch.setattr("messor.routing.local._TIMEOUT_SECONDS", 60)
     offers = [
         {"id": "tiny", "owned_by": "vllm", "max_model_len": 8192},
         {"id": "gpt-4o", "owned_by": "openai"},

@@ -125,16 +125,17 @@ def test_refits_in_the_background_give_the_same_choices_at_any_pace():
 
 def test_a_child_that_is_forked_during_a_refit_goes_on_learning(python):
     script = """
-import os, signal, messor
+import os, random, signal, messor
+chance = random.Random(0)
 router = messor.Router([messor.Model("small", 0.15, 0.6), messor.Model("medium", 3, 15)])
 def serve(count):
     for number in range(count):
-        text = f"{os.urandom(60).hex(' ')}"
+        text = chance.randbytes(60).hex(' ')
         router.observe(text, model := router.choose(text).model, model == "medium")
 serve(300)
 for _ in range(20):
     if os.fork() == 0:
-        signal.alarm(20), serve(100), os._exit(0)
+        signal.alarm(60), serve(100), os._exit(0)
     assert os.wait()[1] == 0
     serve(1)
 """

@@ -10,7 +10,7 @@ import openai
 import pytest
 from calling import ask, finished
 from genai_prices import extract_usage
-from upstream import Reply, chat
+from upstream import HANG, Reply, chat
 
 
 def test_the_public_names():
@@ -79,7 +79,7 @@ def test_a_stream_is_metered_without_showing_the_caller_a_chunk_it_did_not_ask_f
 
 def test_a_stream_is_passed_on_as_it_arrives(upstream, rows):
     reply = chat({"stream": True})
-    reply.event_delay = 0.3
+    reply.event_delay = HANG
     upstream.script.append(reply)
     with ask(messor.wrap(upstream.openai()), stream=True) as stream:
         next(stream)

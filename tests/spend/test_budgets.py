@@ -15,9 +15,17 @@ from messor import state
 from messor.calls.engine import Engine
 from messor.calls.pipeline import Pipeline
 from messor.sdk.wrap import attach
-from upstream import Reply
+from serving import until
+from upstream import HANG, Reply
 
 pytestmark = pytest.mark.filterwarnings("ignore:messor. .* has spent:messor.errors.MessorWarning")
+
+
+@pytest.fixture
+def valkey(valkey, monkeypatch):
+    """Under a short lease, a racer that the machine held up would be taken for dead."""
+    monkeypatch.setenv("MESSOR_STORE", valkey.url(timeout_seconds=60, lease_seconds=60))
+    return valkey
 
 
 def race_threads(upstream, python):
@@ -70,10 +78,9 @@ def test_calls_wait_for_money_that_is_only_held(upstream):
 
 
 def test_a_killed_process_leaves_nothing_held_and_its_call_is_booked(upstream, python, cli, rows):
-    upstream.always(delay=5)
+    upstream.always(delay=HANG)
     process = python(PLAIN_CLIENT + "with messor.run('job', budget_usd=0.05): post()", upstream.url)
-    while not upstream.received:
-        time.sleep(0.01)
+    until(lambda: upstream.received)
     assert cli("budget", "status", "job", "--json")["held_usd"] > 0.03
     process.kill(), process.wait()
     with messor.run("job", budget_usd=0.05), pytest.raises(messor.BudgetExceeded):
@@ -102,15 +109,16 @@ def test_a_call_that_times_out_or_is_cancelled_is_settled_once(upstream, cli, ro
     async def cancelled():
         async with asyncio.timeout(None) as deadline:
             upstream.respond = lambda received: (
-                loop.call_soon_threadsafe(deadline.reschedule, 0) and Reply({}, delay=2)
+                loop.call_soon_threadsafe(deadline.reschedule, 0) and Reply({}, delay=HANG)
             )
             loop = asyncio.get_running_loop()
             await ask_claude(messor.wrap(upstream.anthropic(anthropic.AsyncAnthropic)))
 
-    upstream.always(delay=2)
+    upstream.script.append(Reply({}, delay=HANG))
     with messor.run("job", budget_usd=0.10):
         with pytest.raises(anthropic.APITimeoutError):
             ask_claude(messor.wrap(upstream.anthropic(timeout=0.1)))
+        until(lambda: not upstream.script)
         with pytest.raises(TimeoutError):
             asyncio.run(cancelled())
     assert [(row.status, row.estimated, row.usage.output) for row in rows()] == [
@@ -311,18 +319,20 @@ def test_a_caller_is_refused_rather_than_left_waiting_for_its_own_stream(upstrea
 
 @pytest.mark.parametrize("leave", ["break", "close", "cancel"])
 def test_an_abandoned_stream_is_still_billed(upstream, rows, cli, leave):
-    def slowly(received):
+    def unending(received):
         reply = upstream.default(received, text="|".join(["four"] * 200), usage=(5000, 200))
-        reply.event_delay = 0.01
+        # The rest never comes. The comments are there to notice the caller leaving.
+        reply.body[5:], reply.event_delay = [": wait\n\n"] * 100 * HANG, 0.01
         return reply
 
     async def cancel():
         stream = await ask_claude(messor.wrap(upstream.anthropic(anthropic.AsyncAnthropic)), stream=True)
+        [await anext(stream) for _ in range(5)]
         async with asyncio.timeout(0.1):
             async for _ in stream:
                 pass
 
-    upstream.respond = slowly
+    upstream.respond = unending
     with messor.run("job", budget_usd=1) as run:
         if leave == "cancel":
             with pytest.raises(TimeoutError):
@@ -339,4 +349,4 @@ def test_an_abandoned_stream_is_still_billed(upstream, rows, cli, leave):
     assert row.status == "abandoned"
     assert 10_000_000 < row.cost < 11_000_000
     assert cli("budget", "status", "job", "--json")["spent_usd"] == row.cost / 1e9
-    assert upstream.disconnected.wait(3)
+    assert upstream.disconnected.wait(60)
