@@ -284,6 +284,19 @@ def test_the_size_limit_holds_and_clearing_leaves_no_text(upstream, cli, home, m
     assert not any(b"secret" in path.read_bytes() for path in Path(home).rglob("*") if path.is_file())
 
 
+def test_stats_count_hits_and_import_nothing_heavy(upstream, cli, python):
+    client = messor.wrap(upstream.openai())
+    for temperature in (0, 0, 0, 1):
+        ask(client, temperature=temperature)
+    stats = cli("cache", "stats", "--json")
+    assert (stats["entries"], stats["hits"], stats["calls"]) == (1, 2, 4)
+    assert stats["saved_usd"] == cli("report", "--json")["saved_usd"] > 0
+    script = "import sys; old = set(sys.modules); from messor.cli import main; main(['cache', 'stats']); print(*set(sys.modules) - old)"
+    output = finished(python(script))
+    assert "Hits: 2 of 4 calls" in output
+    assert not {"argparse", "msgspec", "re", "typing"} & set(output.split())
+
+
 def test_a_corrupt_cache_is_replaced_with_one_warning(upstream, home):
     home.mkdir()
     (home / "cache.db").write_bytes(b"not a database" * 500)

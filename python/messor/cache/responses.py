@@ -5,6 +5,7 @@ from typing import Any, TypeVar
 
 from msgspec import DecodeError, Struct, msgpack
 
+from messor.cache.entries import answer_entries
 from messor.errors import StoreError
 from messor.state import Store
 
@@ -35,8 +36,7 @@ class ResponseCache:
     def __init__(self, store: Store, settings: Mapping[str, Any]) -> None:
         self._store = store
         self._ttl = settings["cache_ttl_seconds"]
-        max_bytes = int(settings["cache_max_mb"] * 1e6)
-        self.entries = store.entries("cache", max_bytes, settings["cache_max_entries"])
+        self.entries = answer_entries(store, settings)
 
     def get(self, key: bytes, now: float) -> Stored | None:
         try:

@@ -80,6 +80,11 @@ def _dispatch(arguments: list[str]) -> int:
 
         if (status := get_plainly(arguments[2:])) is not None:
             return status
+    if arguments == ["cache", "stats"]:
+        from messor.cli.cache_stats import stats
+
+        print(stats()[1])
+        return 0
     if arguments[:1] == ["hook"] and not {"-h", "--help"} & set(arguments):
         from messor.cli.hook import answer
 

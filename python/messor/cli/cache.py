@@ -3,10 +3,9 @@ import time
 from argparse import Namespace
 
 from messor import state
-from messor.cache.responses import ResponseCache
+from messor.cache.entries import answer_entries
+from messor.cli.cache_stats import stats
 from messor.cli.parser import Parser, show
-from messor.money import dollars, to_usd
-from messor.spend import ledger
 
 
 def define(parser: Parser) -> None:
@@ -18,15 +17,7 @@ def define(parser: Parser) -> None:
 
 def _stats(options: Namespace) -> None:
     """Show what the cache holds, and how often it has answered."""
-    store, settings = state.load()
-    held = ResponseCache(store, settings).entries.contents(time.time())
-    by_status = {group.name: group for group in ledger.totals(store, "status")[0]}
-    hits, calls = by_status.get("cached", ledger.Totals()), sum(group.calls for group in by_status.values())
-    text = (
-        f"Entries: {held['entries']:,} ({held['expired']:,} expired), {held['bytes'] / 1e6:,.1f} of {settings['cache_max_mb']:,g} MB.\n"
-        f"Hits: {hits.calls:,} of {calls:,} calls, which saved {dollars(hits.baseline)}."
-    )
-    show(options, held | {"hits": hits.calls, "calls": calls, "saved_usd": to_usd(hits.baseline)}, text)
+    show(options, *stats())
 
 
 def _clear(options: Namespace) -> None:
@@ -40,5 +31,5 @@ def _prune(options: Namespace) -> None:
 
 
 def _drop(options: Namespace, expired_by: float) -> None:
-    removed = ResponseCache(*state.load()).entries.prune(expired_by)
+    removed = answer_entries(*state.load()).prune(expired_by)
     show(options, {"removed": removed}, f"Entries removed: {removed:,}.")

@@ -43,7 +43,7 @@ mod _core {
     #[pymodule_export]
     use crate::routing::{Choice, Features, Router};
     #[pymodule_export]
-    use crate::spend::{Budgets, ledger_rows, ledger_totals};
+    use crate::spend::{Budgets, ledger_hits, ledger_rows, ledger_totals};
     #[pymodule_export]
     use crate::store::{Entries, Journal, Server, after_fork, before_fork, home, load_settings};
     #[pymodule_export]

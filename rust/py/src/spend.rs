@@ -143,3 +143,10 @@ pub fn ledger_totals(
     let (filter, dimensions): (Filter, Vec<Dimension>) = (from_python(filter)?, from_python(dimensions)?);
     detached(py, || Ok(messor_core::store::encode(&filter.totals(&*journal.0, &dimensions)?)))
 }
+
+#[pyfunction]
+pub fn ledger_hits(py: Python, journal: &Journal) -> PyResult<(i64, i64, i64)> {
+    let statuses = detached(py, || Filter::default().totals(&*journal.0, &[Dimension::Status]))?.concat();
+    let hits = statuses.iter().find(|status| status.name == "cached").cloned().unwrap_or_default();
+    Ok((statuses.iter().map(|status| status.calls).sum(), hits.calls, hits.baseline))
+}

@@ -70,12 +70,16 @@ fn store(journal: &dyn Journal, first: u64, summaries: &[Vec<u8>]) -> Result<()>
 fn summarise(journal: &dyn Journal, block: u64) -> Result<Vec<u8>> {
     let (mut earliest, mut latest, mut runs) = (f64::INFINITY, f64::NEG_INFINITY, Vec::new());
     let (mut groups, mut by_labels) = (Vec::<(ByteBuf, Totals)>::new(), FxHashMap::default());
+    let mut labels = Vec::new();
     journal.read_span(CALLS, block * BLOCK_ROWS, (block + 1) * BLOCK_ROWS, &mut |event| {
         let row: Row = rmp_serde::from_slice(event)?;
         (earliest, latest) = (earliest.min(row.at), latest.max(row.at));
         runs.extend(row.run.match_indices('/').map(|(end, _)| run_hash(&row.run[..end])));
         runs.push(run_hash(row.run));
-        let group = *by_labels.entry(encode(&row.labels())).or_insert_with_key(|labels| {
+        labels.clear();
+        rmp_serde::encode::write(&mut labels, &row.labels()).expect("plain data always encodes");
+        let group = by_labels.get(&labels).copied().unwrap_or_else(|| {
+            by_labels.insert(labels.clone(), groups.len());
             groups.push((labels.clone().into(), Totals::default()));
             groups.len() - 1
         });

@@ -72,6 +72,7 @@ impl Tally {
         }
     }
 
+    #[inline]
     pub fn add(&mut self, run: &str, labels: &Labels, totals: &Totals) {
         let name = match self.dimension {
             Dimension::All => "",
@@ -123,12 +124,14 @@ impl Tally {
 }
 
 impl Row<'_> {
+    #[inline]
     pub(super) fn labels(&self) -> Labels<'_> {
         let Self { model, tool, key, waste_cause, .. } = *self;
         let status = if self.status == REVERSED { "abandoned" } else { self.status };
         Labels { day: (self.at as i64).div_euclid(SECONDS_PER_DAY), model, tool, key, status, waste_cause }
     }
 
+    #[inline]
     pub(super) fn totals(&self) -> Totals {
         if self.status == "refused" {
             return Totals { refused: 1, ..Totals::default() };
