@@ -23,6 +23,9 @@ class Turn(Struct, gc=False):
     number: int
     is_left_to_us: bool
     """No request of its conversation had a marker of the caller's, so all that is cached is Messor's doing."""
+    has_hosted_tools: bool = False
+    tool_calls: tuple[tuple[str, int], ...] = ()
+    """These two hold for all of one of Anthropic's threads, whose later requests leave the tools out."""
     blocks_to_mark: tuple[int, ...] = ()
     tokens: int = 0
     """The size of the conversation, once the turn has ended."""
@@ -45,7 +48,12 @@ class Threads:
         may_mark = rules is not None and rules.style == "markers" and not request.markers
         if (earlier := self.ended.get(previous_id or "")) is None:
             return Turn(1, may_mark and not previous_id)
-        turn = Turn(earlier.number + 1, may_mark and earlier.is_left_to_us)
+        turn = Turn(
+            earlier.number + 1,
+            may_mark and earlier.is_left_to_us,
+            earlier.has_hosted_tools,
+            earlier.tool_calls,
+        )
         if rules and turn.is_left_to_us:
             chance = self._chance_to_go_on(model, turn.number)
             pays = earlier.is_cached or chance * (1 - rules.read) > rules.write - 1
@@ -55,8 +63,8 @@ class Threads:
                 turn.blocks_to_mark = (blocks[0], blocks[-1]) if is_long else tuple(blocks[-1:])
         return turn
 
-    def end(self, turn: Turn, response_id: str, usage: Usage) -> None:
-        turn.tokens, turn.is_cached = usage.prompt + usage.output, usage.input * 10 < usage.prompt
+    def end(self, turn: Turn, response_id: str, usage: Usage, tokens: int | None) -> None:
+        turn.tokens, turn.is_cached = tokens or usage.prompt + usage.output, usage.input * 10 < usage.prompt
         self.ended[response_id] = turn
 
     def _chance_to_go_on(self, model: str, number: int) -> float:

@@ -30,11 +30,7 @@ def attempt(engine: Engine, call: Call, most_output: int | None = None) -> Steps
     """`most_output` is the model's own limit, once it has named one. With 0, it needs none."""
     api, request, options = call.api, call.request, call.options
     card = engine.card(api, call.origin, options.model, call.at)
-    plan = turn = None
-    if options.is_kept:
-        turn = engine.threads.begin(
-            request, options.previous_id, options.model, card.rules if engine.marks_prompts else None
-        )
+    plan, turn = None, _begin_turn(engine, call, card) if options.is_kept else None
     if card.core_rules and options.output_limit != 0 and not (api.marked_cache and options.previous_id):
         plan = engine.prompt_cache.plan(
             request, card.core_rules, call.caller, options.model, call.at, engine.marks_prompts
@@ -59,6 +55,17 @@ def attempt(engine: Engine, call: Call, most_output: int | None = None) -> Steps
         call.notes = []
         return (yield from attempt(engine, call, allowed))
     return answer
+
+
+def _begin_turn(engine: Engine, call: Call, card: Card) -> threads.Turn:
+    options, rules = call.options, card.rules if engine.marks_prompts else None
+    turn = engine.threads.begin(call.request, options.previous_id, options.model, rules)
+    if call.api.marked_cache:
+        options.hosted_tools = turn.has_hosted_tools = (
+            turn.has_hosted_tools or options.hosted_tools or call.request.hosted_tools
+        )
+        options.tool_calls = turn.tool_calls = options.tool_calls or turn.tool_calls
+    return turn
 
 
 def _needs_sending(output_limit: int, card: Card) -> bool:

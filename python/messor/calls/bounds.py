@@ -50,25 +50,61 @@ def unseen_tokens(engine: Engine, call: Call, card: Card) -> int:
         listings = card.listing, card.user_listing or card.listing
         context = max(listing.context_tokens or DEFAULT_CONTEXT_TOKENS for listing in listings)
         earlier = engine.threads.ended.get(options.previous_id or "")
-        tokens += earlier.tokens if earlier else context
+        tokens += earlier.tokens if earlier else options.most_hidden_tokens or context
     return tokens
 
 
-def need(call: Call, card: Card, input_tokens: int, write: str) -> Need:
+def need(engine: Engine, call: Call, card: Card, input_tokens: int, write: str) -> Need:
     """`write` names the dearest rate at which the prompt may be billed."""
     options = call.options
-    searches = 0
+    searches, (others_nanos, others_tokens) = 0, _other_calls(engine, call, input_tokens, write)
     if options.hosted_tools or call.request.hosted_tools:
         input_tokens, searches = input_tokens + HOSTED_TOOL_TOKENS, HOSTED_SEARCHES
     least = most = options.output_limit
     if least is None or most is None:
         least, most = call.api.least_output_limit, most_output(card.listing)
     if (price := _price(call, card.listing, input_tokens, searches, write)) is None:
-        return 0, input_tokens, 0, options.choices, least, most, False, (0, 0)
+        return 0, input_tokens + others_tokens, 0, options.choices, least, most, False, (0, 0)
     (nanos, picos), surcharge = price, (0, 0)
     if card.user_listing and (users := _price(call, card.user_listing, input_tokens, searches, write)):
         surcharge = max(users[0] - nanos, 0), max(users[1] - picos, 0)
-    return nanos, input_tokens, picos, options.choices, least, most, True, surcharge
+    return (
+        nanos + others_nanos,
+        input_tokens + others_tokens,
+        picos,
+        options.choices,
+        least,
+        most,
+        True,
+        surcharge,
+    )
+
+
+def why_unbounded(engine: Engine, call: Call) -> str | None:
+    options = call.options
+    if options.unbounded_by:
+        return f"it sets {options.unbounded_by}"
+    for model, _ in options.fallbacks + options.tool_calls:
+        if not engine.card(call.api, call.origin, model, call.at).listing.tiers:
+            return f'it may call {model!r}, which has no known price. Set one under [models."{model}"] in messor.toml'
+    return None
+
+
+def _other_calls(engine: Engine, call: Call, input_tokens: int, write: str) -> tuple[int, int]:
+    """The nanos and tokens of the calls that the provider may make for this one."""
+    nanos = tokens = 0
+    for model, output in call.options.fallbacks + call.options.tool_calls:
+        card = engine.card(call.api, call.origin, model, call.at)
+        prices = (
+            _price(call, listing, input_tokens, 0, write)
+            for listing in (card.listing, card.user_listing)
+            if listing
+        )
+        nanos += max(
+            (fixed + picos * output // PICOS_PER_NANO for fixed, picos in filter(None, prices)), default=0
+        )
+        tokens += input_tokens + output
+    return min(nanos, 2**61), tokens
 
 
 def _price(

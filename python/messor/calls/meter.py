@@ -123,7 +123,7 @@ class Meter:
             row.waste_cause, row.waste = call.waste_cause, row.cost or 0
         kept_id = reading.id if self.turn else None
         if self.turn and kept_id and reading.usage:
-            self.engine.threads.end(self.turn, kept_id, usage)
+            self.engine.threads.end(self.turn, kept_id, usage, reading.context_tokens)
         self._record(row, self._surcharge(row, usage, tier))
         if not (call.keeps_answer and reading.finished and row.status == "ok") or reading.refused:
             return Metered(row, call.attempts, id=kept_id)

@@ -38,9 +38,12 @@ class _Count(Struct):
 
 def reserve(engine: Engine, call: Call, card: Card, plan: CachePlan | None, write: str) -> Steps[Hold | None]:
     """None if no budget applies."""
+    if cause := bounds.why_unbounded(engine, call):
+        refuse_if_budgeted(engine, call.scope, call.api.name, cause)
+        return None
     unseen = bounds.unseen_tokens(engine, call, card)
     tokens = bounds.by_bytes(call, plan) + unseen
-    need = bounds.need(call, card, tokens, write)
+    need = bounds.need(engine, call, card, tokens, write)
     verdict = _try_reserve(engine, call.scope, call.api.name, call.options.model, need, patient=True)
     if verdict is None:
         return None
@@ -50,7 +53,7 @@ def reserve(engine: Engine, call: Call, card: Card, plan: CachePlan | None, writ
         engine.store.budgets.cancel(verdict[1])
     elif verdict[0] == "unpriced":
         refuse(engine, call.row(), _unpriced_message(call, verdict[1]))
-    elif not _fits(verdict[1], least := bounds.need(call, card, 0, write)):
+    elif not _fits(verdict[1], least := bounds.need(engine, call, card, 0, write)):
         refuse(
             engine, call.row(), _refused_message(verdict[1], least, "before its prompt, this call could need")
         )
@@ -63,12 +66,12 @@ def _reserve_tightly(
 ) -> Steps[Hold | None]:
     patient, waits = True, pauses(call, engine.settings["budget_wait_seconds"])
     attempt = partial(_try_reserve, engine, call.scope, call.api.name, call.options.model)
-    while verdict := attempt(need := bounds.need(call, card, tokens, write), patient):
+    while verdict := attempt(need := bounds.need(engine, call, card, tokens, write), patient):
         kind, account, output_limit = verdict
         if isinstance(account, str):
             return Hold(account, output_limit, tokens)
         if kind != "wait":
-            may_fit = fewest < tokens and _fits(account, bounds.need(call, card, fewest, write))
+            may_fit = fewest < tokens and _fits(account, bounds.need(engine, call, card, fewest, write))
             counted = (yield from _ask_provider(call)) if may_fit else None
             if counted is None or counted >= tokens:
                 refuse(engine, call.row(), _refused_message(account, need, "this call could need"))

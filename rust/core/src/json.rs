@@ -15,6 +15,7 @@ pub const MAX_DEPTH: usize = 256;
 pub type Span = Range<usize>;
 
 /// A position in a JSON document. It checks structure, and leaves scalars to whoever decodes them.
+#[derive(Clone)]
 pub struct Cursor<'a> {
     bytes: &'a [u8],
     at: usize,

@@ -1,6 +1,6 @@
 """Anthropic's Messages API."""
 
-from msgspec import DecodeError, Raw, Struct, json
+from msgspec import DecodeError, Raw, Struct, field, json
 
 from messor._core import Request
 from messor.calls.apis.base import (
@@ -9,6 +9,7 @@ from messor.calls.apis.base import (
     Fields,
     ModelName,
     Options,
+    OtherCall,
     Reading,
     model_in,
     only_fields,
@@ -20,6 +21,10 @@ from messor.spend.usage import Usage
 _FINISHED = {"end_turn", "stop_sequence", "tool_use"}
 _COUNTED = ("model", "messages", "system", "tools", "tool_choice", "thinking", "output_config")
 _US_PREMIUM = 1.1
+_FREE_REFUSALS = (None, "cyber", "cryptanalysis", "general_harms")
+# Allowances, where a request sets no limit of its own.
+_ADVISOR_USES, _ADVISOR_TOKENS = 3, 8000
+_RESUMED_REQUESTS = 4
 
 
 class _Thread(Struct):
@@ -28,6 +33,15 @@ class _Thread(Struct):
 
 class _Resumption(Struct):
     token: object = None
+
+
+class _OtherModel(Struct):
+    """An entry of `fallbacks`, or a tool."""
+
+    type: str | None = None
+    model: ModelName | None = None
+    max_tokens: Count = None
+    max_uses: Count = None
 
 
 class _Options(Struct):
@@ -41,6 +55,7 @@ class _Options(Struct):
     thread: _Thread | None = None
     mcp_servers: object = None
     resumption: _Resumption | None = None
+    fallbacks: list[_OtherModel] | str | None = None
 
 
 class _Details(Struct, gc=False):
@@ -82,6 +97,17 @@ class _Usage(Struct):
         )
 
 
+class _Refusal(Struct):
+    category: str | None = None
+
+
+class _Block(Struct):
+    """Only a `fallback` block has these."""
+
+    declined_by: _OtherModel | None = field(default=None, name="from")
+    trigger: _Refusal | None = None
+
+
 class _Event(Struct):
     """A whole message has the same fields as the events of a stream, taken together."""
 
@@ -89,6 +115,9 @@ class _Event(Struct):
     id: str | None = None
     model: str | None = None
     stop_reason: str | None = None
+    stop_details: _Refusal | None = None
+    content: Raw = Raw(b"[]")
+    content_block: _Block | None = None
     usage: _Usage | None = None
     message: "_Event | None" = None
     delta: dict[str, Raw] | None = None
@@ -96,7 +125,6 @@ class _Event(Struct):
 
 _decode_options = json.Decoder(_Options, strict=False).decode
 _decode_event = json.Decoder(_Event, strict=False).decode
-_decode_stop_reason = json.Decoder(str | None).decode
 _NOTHING = Usage()
 
 
@@ -107,16 +135,21 @@ class Messages(Api):
     def options(self, request: Request, url: str) -> Options:
         sent = _decode_options(request.options())
         previous_id = sent.thread.previous_message_id if sent.thread else None
+        model, limit = self._model(sent, url), sent.max_tokens or 0
+        is_resumed = bool(sent.resumption and sent.resumption.token)
         return Options(
-            self._model(sent, url),
+            model,
             output_limit=sent.max_tokens,
             tier=sent.speed or "",
             repeatable=sent.temperature == 0,
             stateful=bool(sent.thread or sent.resumption or sent.container) or sent.max_tokens == 0,
             hosted_tools=bool(sent.mcp_servers),
-            hidden_input=bool(previous_id or (sent.resumption and sent.resumption.token)),
+            hidden_input=bool(previous_id) or is_resumed,
             is_kept=sent.thread is not None,
             previous_id=previous_id,
+            most_hidden_tokens=_RESUMED_REQUESTS * limit if is_resumed and not previous_id else None,
+            fallbacks=_fallbacks(sent, model, limit) if sent.fallbacks else (),
+            tool_calls=_advisors(request) if request.hosted_tools else (),
             streamed=bool(sent.stream),
             premium=_US_PREMIUM if sent.inference_geo == "us" else 1.0,
         )
@@ -124,7 +157,8 @@ class Messages(Api):
     def read_body(self, body: bytes, reading: Reading) -> None:
         message = _decode_event(body)
         _read(message, reading)
-        reading.finished, reading.is_final = message.stop_reason in _FINISHED, True
+        _read_stop(message, reading)
+        reading.is_final = True
 
     def read_event(self, data: bytes, reading: Reading) -> bool:
         event = _decode_event(data)
@@ -132,7 +166,7 @@ class Messages(Api):
         if event.type == "message_stop":
             reading.is_final = True
         elif event.type == "message_delta" and event.delta:
-            reading.finished = _decode_stop_reason(event.delta.get("stop_reason", b"null")) in _FINISHED
+            _read_stop(_decode_event(json.encode(event.delta)), reading)
         elif event.delta:
             event.delta.pop("type", None)
             reading.output_chars += sum(map(len, event.delta.values()))
@@ -170,11 +204,56 @@ def _read(event: _Event, reading: Reading) -> None:
         if usage.inference_geo == "us":
             reading.premium = _US_PREMIUM
         if usage.iterations:
-            reading.extra_calls = [
-                (step.model, step.over(_NOTHING))
-                for step in usage.iterations
-                if step.type in ("compaction", "advisor_message")
-            ]
+            _read_iterations(usage.iterations, event, reading)
+    elif event.content_block:
+        _read_block(event.content_block, reading)
+
+
+def _read_iterations(steps: list[_Usage], event: _Event, reading: Reading) -> None:
+    """The message's own usage covers the model that answered, and none of these."""
+    others = [step for step in steps if step.type in ("compaction", "advisor_message")]
+    if passes := [step for step in steps if step.type in ("message", "fallback_message")]:
+        last = passes[-1].over(_NOTHING)
+        reading.context_tokens = last.prompt + last.output
+    if passes and passes[-1].type == "fallback_message":
+        reading.model = passes[-1].model
+        for block in json.decode(event.content, type=list[_Block]):
+            _read_block(block, reading)
+        declined = (step for step in passes if step.model != reading.model)
+        others += [
+            step for step in declined if step.output_tokens or step.model not in reading.unbilled_models
+        ]
+    reading.extra_calls = [(step.model, step.over(_NOTHING)) for step in others]
+
+
+def _read_block(block: _Block, reading: Reading) -> None:
+    if block.declined_by and block.trigger and block.trigger.category in _FREE_REFUSALS:
+        reading.unbilled_models += (block.declined_by.model or "",)
+
+
+def _read_stop(stop: _Event, reading: Reading) -> None:
+    reading.finished = stop.stop_reason in _FINISHED
+    is_free = (
+        stop.stop_reason == "refusal" and stop.stop_details and stop.stop_details.category in _FREE_REFUSALS
+    )
+    if is_free and reading.usage and not reading.usage.output and not reading.extra_calls:
+        reading.premium = 0
+
+
+def _fallbacks(sent: _Options, model: str, limit: int) -> tuple[OtherCall, ...]:
+    """The server's default is not named, and is taken to cost what the model does."""
+    entries = sent.fallbacks if isinstance(sent.fallbacks, list) else [_OtherModel()]
+    return tuple((entry.model or model, entry.max_tokens or limit) for entry in entries)
+
+
+def _advisors(request: Request) -> tuple[OtherCall, ...]:
+    tools = json.decode(request.field("tools") or b"null", type=list[_OtherModel] | None, strict=False) or ()
+    return tuple(
+        (tool.model, tool.max_tokens or _ADVISOR_TOKENS)
+        for tool in tools
+        if tool.model and (tool.type or "").startswith("advisor")
+        for _ in range(min(tool.max_uses or _ADVISOR_USES, 100))
+    )
 
 
 def _either(count: int | None, earlier: int) -> int:

@@ -15,6 +15,8 @@ Count = Annotated[int, Meta(ge=0, le=10**10)] | None
 ModelName = Annotated[str, Meta(min_length=1, max_length=512)]
 Fields = dict[str, bytes]
 """Top-level fields to set, as raw JSON."""
+OtherCall = tuple[str, int]
+"""A model that reads the prompt on the provider's side, and the most that it may write."""
 
 
 class Options(Struct, gc=False):
@@ -33,6 +35,14 @@ class Options(Struct, gc=False):
     is_kept: bool = False
     """The provider keeps its response, for a later request to name as `previous_id`."""
     previous_id: str | None = None
+    most_hidden_tokens: int | None = None
+    """If the hidden input is only the earlier part of this answer."""
+    fallbacks: tuple[OtherCall, ...] = ()
+    """Attempts that the provider may go on to make."""
+    tool_calls: tuple[OtherCall, ...] = ()
+    """Calls that its hosted tools may make."""
+    unbounded_by: str = ""
+    """A field that leaves its cost without any bound."""
     streamed: bool = False
     hides_usage: bool = False
     """It is a stream that will report no usage unless that is asked for."""
@@ -59,6 +69,10 @@ class Reading(Struct):
     reported_usd: float | None = None
     extra_calls: list[tuple[str | None, Usage]] = field(default_factory=list)
     """Model calls that the provider made and that `usage` leaves out."""
+    unbilled_models: tuple[str, ...] = ()
+    """Those that declined in a way that is free if they wrote nothing."""
+    context_tokens: int | None = None
+    """The size of the conversation, if `usage` sums several passes over it."""
     output_chars: int = 0
     usage_is_next: bool = False
     """The last event ended the answer, and left its usage to the next."""

@@ -7,6 +7,8 @@ from messor.calls.apis.base import Api, Count, Fields, Options, Reading, model_i
 from messor.spend.usage import Usage
 
 _COUNTED = ("contents", "systemInstruction", "tools", "toolConfig", "cachedContent")
+# An allowance for the earlier part of an answer that has no limit.
+_CONTINUED_TOKENS = 131_072
 _VERTEX_TIERS = {"ON_DEMAND_FLEX": "flex", "ON_DEMAND_PRIORITY": "priority"}
 
 
@@ -78,6 +80,7 @@ class _Options(Struct):
     generationconfig: dict[str, object] | None = None
     cachedcontent: str | None = None
     servicetier: str | None = None
+    continuationtoken: str | None = None
 
 
 _decode_response = json.Decoder(_Response | list[_Response], strict=False).decode
@@ -96,7 +99,8 @@ class GenerateContent(Api):
             tier=(sent.servicetier or "").lower(),
             repeatable=config.temperature == 0 or config.seed is not None,
             stateful=bool(sent.cachedcontent),
-            hidden_input=bool(sent.cachedcontent),
+            hidden_input=bool(sent.cachedcontent or sent.continuationtoken),
+            most_hidden_tokens=None if sent.cachedcontent else config.maxoutputtokens or _CONTINUED_TOKENS,
             streamed=":streamGenerateContent" in url,
             media_output=any(modality.upper() != "TEXT" for modality in config.responsemodalities or ()),
         )

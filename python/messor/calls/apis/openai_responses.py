@@ -14,6 +14,7 @@ from messor.calls.apis.base import (
     with_path_suffix,
 )
 from messor.calls.apis.openai_usage import OpenAIUsage
+from messor.spend.usage import Usage
 
 _COUNTED = (
     "model",
@@ -29,10 +30,21 @@ _COUNTED = (
 _LAST_EVENTS = {"response.completed", "response.incomplete", "response.failed"}
 # Compaction takes no output limit, so a budget allows it this much.
 _COMPACTION_TOKENS = 32_000
+_DEFAULT_IMAGE_MODEL = "gpt-image-2.6-sunburst"
+_IMAGE_TOKENS = 8000
 
 
 class _CacheOptions(Struct):
     prewarm: object = None
+
+
+class _MultiAgent(Struct):
+    enabled: object = None
+
+
+class _Tool(Struct):
+    type: str | None = None
+    model: ModelName | None = None
 
 
 class _Options(Struct):
@@ -46,6 +58,7 @@ class _Options(Struct):
     stream: bool | None = None
     background: bool | None = None
     prompt_cache_options: _CacheOptions | None = None
+    multi_agent: _MultiAgent | None = None
 
 
 class _Action(Struct):
@@ -66,7 +79,13 @@ class _Searches(Struct):
     num_requests: Count = None
 
 
+class _Images(Struct):
+    input_tokens: Count = None
+    output_tokens: Count = None
+
+
 class _ToolUsage(Struct):
+    image_gen: _Images | None = None
     web_search: _Searches | None = None
 
 
@@ -77,6 +96,7 @@ class _Response(Struct):
     service_tier: str | None = None
     output: list[_Item] | None = None
     usage: OpenAIUsage | None = None
+    tools: Raw = Raw(b"null")
     tool_usage: _ToolUsage | None = None
     error: object = None
 
@@ -103,6 +123,7 @@ class Responses(Api):
         sent = _decode_options(request.options())
         hidden_input = bool(sent.previous_response_id or sent.conversation or sent.prompt)
         warms_up = sent.prompt_cache_options and sent.prompt_cache_options.prewarm
+        image_model = _image_model(request.field("tools") or b"null") if request.hosted_tools else None
         return Options(
             sent.model,
             output_limit=_COMPACTION_TOKENS if "/responses/compact" in url else sent.max_output_tokens,
@@ -113,6 +134,8 @@ class Responses(Api):
             streamed=bool(sent.stream),
             is_kept=True,
             previous_id=sent.previous_response_id,
+            tool_calls=((image_model, _IMAGE_TOKENS),) if image_model else (),
+            unbounded_by="multi_agent" if sent.multi_agent and sent.multi_agent.enabled else "",
             in_background=bool(sent.background),
         )
 
@@ -148,5 +171,15 @@ def _read(response: _Response, reading: Reading) -> None:
     else:
         calls = (item for item in response.output or () if item.type == "web_search_call")
         searches = sum(not isinstance(call.action, _Action) or call.action.type == "search" for call in calls)
+    if (images := response.tool_usage.image_gen if response.tool_usage else None) and images.output_tokens:
+        used = Usage(images.input_tokens or 0, output=images.output_tokens, image_output=images.output_tokens)
+        reading.extra_calls = [(_image_model(response.tools) or _DEFAULT_IMAGE_MODEL, used)]
     if response.usage:
         response.usage.read_into(reading, searches)
+
+
+def _image_model(tools: bytes | Raw) -> str | None:
+    offered = json.decode(tools, type=list[_Tool] | None) or ()
+    return next(
+        (tool.model or _DEFAULT_IMAGE_MODEL for tool in offered if tool.type == "image_generation"), None
+    )

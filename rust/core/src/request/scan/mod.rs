@@ -1,6 +1,7 @@
 //! The one pass over a request body.
 
 mod part;
+mod tool;
 
 use super::{Block, Field, Kind, Lifetime, Request, Section, Traits};
 use crate::json::{Cursor, Span};
@@ -9,21 +10,6 @@ use std::ops::Deref;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 const MAX_FIELDS: usize = 256;
-
-/// Tools whose type begins like this run on the caller's side, or have no effect outside the call.
-const CALLER_SIDE_TOOLS: [&[u8]; 11] = [
-    b"function",
-    b"custom",
-    b"namespace",
-    b"tool_search",
-    b"bash",
-    b"text_editor",
-    b"computer",
-    b"memory",
-    b"local_shell",
-    b"apply_patch",
-    b"null",
-];
 
 impl Request {
     /// Scans a body, which must be one JSON object. The body is kept, and not copied.
@@ -93,15 +79,6 @@ impl<'a> Scanner<'a> {
         Ok((span, true))
     }
 
-    fn tool(&mut self, cursor: &mut Cursor<'a>, item: usize) -> Result<()> {
-        let (block, seen) = self.part(cursor, Section::Tools, item)?;
-        let caller_side = CALLER_SIDE_TOOLS.iter().any(|name| seen.kind.starts_with(name));
-        self.traits.hosted_tools |= if seen.kind.is_empty() { !seen.declares_function } else { !caller_side };
-        // A deferred tool is no part of the prompt until the model finds it.
-        self.blocks.push(if seen.is_deferred { Block { markable: false, bytes: 0, ..block } } else { block });
-        Ok(())
-    }
-
     fn content(&mut self, cursor: &mut Cursor<'a>, section: Section, item: usize) -> Result<Span> {
         if cursor.peek() == b'[' {
             return cursor.array(|cursor| {
@@ -125,7 +102,7 @@ impl<'a> Scanner<'a> {
             return Ok(self.blocks[first].span.clone());
         }
         let (mut role, mut kind): (&[u8], &[u8]) = (b"", b"");
-        let (mut frame_hash, mut frame_bytes, mut output) = (0, 0, None);
+        let (mut frame_hash, mut frame_bytes, mut output, mut is_passing) = (0, 0, None, false);
         let span = cursor.object(|cursor, key| {
             match (key, cursor.peek()) {
                 (b"content" | b"parts", b'"' | b'[') | (b"output", b'[') => {
@@ -144,11 +121,15 @@ impl<'a> Scanner<'a> {
                 }
                 (b"output", b'"') => output = Some(cursor.value()?),
                 _ => {
+                    if key == b"tools" && cursor.peek() == b'[' {
+                        cursor.clone().array(|cursor| self.classify_tool(cursor, item).map(drop))?;
+                    }
                     let raw = cursor.raw()?;
                     (frame_hash, frame_bytes) = (fold(frame_hash, key, raw), frame_bytes + raw.len());
                     match key {
                         b"role" => role = raw,
                         b"type" => kind = raw,
+                        b"clear_at" => is_passing = raw == b"next_user_message",
                         _ => {}
                     }
                 }
@@ -177,6 +158,7 @@ impl<'a> Scanner<'a> {
             (opening.hash ^ frame_hash.rotate_left(1), opening.bytes + frame_bytes);
         for block in &mut self.blocks[first..] {
             block.section = if is_system { Section::System } else { section };
+            block.markable &= !is_passing;
             block.kind = if kind == Kind::Other { block.kind } else { kind };
             block.from_model =
                 matches!(role, b"assistant" | b"model") || matches!(kind, Kind::ToolCall | Kind::Thinking);

@@ -11,6 +11,7 @@ pub(super) struct Seen<'a> {
     pub kind: &'a [u8],
     pub declares_function: bool,
     pub is_deferred: bool,
+    pub has_container: bool,
 }
 
 impl<'a> Scanner<'a> {
@@ -41,7 +42,8 @@ impl<'a> Scanner<'a> {
         }
         let is_empty_text = part.kind == Kind::Text && part.text.as_ref().is_none_or(|text| text.len() <= 2);
         let is_empty = self.body[part.span.start + 1..].trim_ascii_start().starts_with(b"}");
-        part.markable &= part.kind != Kind::Thinking && !is_empty_text && !is_empty;
+        let takes_no_marker = matches!(seen.kind, b"fallback" | b"mcp_tool_listing");
+        part.markable &= !takes_no_marker && part.kind != Kind::Thinking && !is_empty_text && !is_empty;
         self.note_media(&mut part, &seen)?;
         Ok((part, seen))
     }
@@ -53,14 +55,18 @@ impl<'a> Scanner<'a> {
         part: &mut Block,
         seen: &mut Seen<'a>,
     ) -> Result<()> {
-        if key == b"content" && cursor.peek() == b'[' {
-            let nested = cursor.array(|cursor| {
-                let (inner, _) = self.part(cursor, part.section, part.item)?;
-                part.hash = fold(0, &part.hash.to_le_bytes(), &inner.hash.to_le_bytes());
-                (part.bytes, part.marker) = (part.bytes + inner.bytes, part.marker.max(inner.marker));
-                Ok(())
-            });
-            return nested.map(drop);
+        match (key, cursor.peek()) {
+            (b"content", b'[') => return self.nested_parts(cursor, part),
+            (b"functionResponse" | b"function_response", b'{') => {
+                return self.function_response(cursor, part);
+            }
+            (b"tool", b'{') if part.section != Section::Tools => {
+                cursor.clone().object(|cursor, key| match key {
+                    b"definition" => self.classify_tool(cursor, part.item).map(drop),
+                    _ => cursor.value().map(drop),
+                })?;
+            }
+            _ => {}
         }
         let span = cursor.value()?;
         let raw = &self.body[span.clone()];
@@ -77,9 +83,9 @@ impl<'a> Scanner<'a> {
             }
             b"text" | b"content" if raw[0] == b'"' => part.text = Some(span),
             b"defer_loading" => seen.is_deferred = raw == b"true",
+            b"environment" => seen.has_container = memchr::memmem::find(raw, b"\"container_").is_some(),
             b"thought" if raw == b"true" => part.kind = Kind::Thinking,
             b"functionCall" | b"function_call" => part.kind = Kind::ToolCall,
-            b"functionResponse" | b"function_response" => part.kind = Kind::ToolResult,
             b"name" | b"function" | b"functionDeclarations" | b"function_declarations" => {
                 seen.declares_function = true
             }
@@ -92,6 +98,30 @@ impl<'a> Scanner<'a> {
         Ok(())
     }
 
+    fn nested_parts(&mut self, cursor: &mut Cursor<'a>, part: &mut Block) -> Result<()> {
+        let nested = cursor.array(|cursor| {
+            let (inner, _) = self.part(cursor, part.section, part.item)?;
+            part.hash = fold(0, &part.hash.to_le_bytes(), &inner.hash.to_le_bytes());
+            (part.bytes, part.marker) = (part.bytes + inner.bytes, part.marker.max(inner.marker));
+            Ok(())
+        });
+        nested.map(drop)
+    }
+
+    /// Its own `parts` hold media, such as a screenshot.
+    fn function_response(&mut self, cursor: &mut Cursor<'a>, part: &mut Block) -> Result<()> {
+        part.kind = Kind::ToolResult;
+        let fields = cursor.object(|cursor, key| {
+            if key == b"parts" && cursor.peek() == b'[' {
+                return self.nested_parts(cursor, part);
+            }
+            let raw = &self.body[cursor.value()?];
+            (part.hash, part.bytes) = (fold(part.hash, key, raw), part.bytes + raw.len());
+            Ok(())
+        });
+        fields.map(drop)
+    }
+
     fn note_media(&mut self, part: &mut Block, seen: &Seen) -> Result<()> {
         // An image weighs on the prompt like this much text, however large its encoding is.
         const IMAGE_AS_BYTES: usize = 4000;
@@ -101,9 +131,13 @@ impl<'a> Scanner<'a> {
                 self.traits.images += 1;
                 part.bytes = IMAGE_AS_BYTES;
             }
-            b"document" | b"file" | b"input_file" | b"input_audio" | b"video_url" | b"container_upload" => {
-                self.traits.files += 1
-            }
+            b"document"
+            | b"file"
+            | b"input_file"
+            | b"input_audio"
+            | b"video_url"
+            | b"input_video_reference"
+            | b"container_upload" => self.traits.files += 1,
             _ => return Ok(()),
         }
         while self.traits.media.pop_if(|inner| inner.start > part.span.start).is_some() {}
