@@ -2,8 +2,10 @@ import json
 import os
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
+import httpx2
 import pytest
 from hypothesis import HealthCheck, settings
 from hypothesis.internal.conjecture import providers
@@ -135,6 +137,9 @@ def cli(capsys):
 def serve(upstream, monkeypatch, tmp_path):
     """Starts `messor serve` in front of the upstream, and gives the process with its `url`."""
     started = []
+    # httpx2 gives up after 5 s, which a service's first call can take on a busy machine.
+    for verb in ("get", "post", "delete", "stream"):
+        monkeypatch.setattr(httpx2, verb, partial(getattr(httpx2, verb), timeout=60))
 
     def start(*arguments):
         for provider in ("OPENAI", "ANTHROPIC", "GEMINI"):

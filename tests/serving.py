@@ -1,6 +1,9 @@
 """Calling `messor serve`."""
 
+import json
 import time
+from contextlib import closing
+from http.client import HTTPConnection
 
 import openai
 from calling import HELLO
@@ -14,6 +17,14 @@ def gpt(service, key="key-red", **headers):
         base_url=f"{service.url}/v1",
         default_headers={name.replace("_", "-"): value for name, value in headers.items()},
     )
+
+
+def leave(service, upstream, headers=None):
+    """Makes a call, and leaves once the provider has it."""
+    earlier = len(upstream.received)
+    with closing(HTTPConnection(service.url.removeprefix("http://"))) as connection:
+        connection.request("POST", "/v1/chat/completions", json.dumps(CHAT), headers or {})
+        until(lambda: len(upstream.received) > earlier)
 
 
 def until(condition):

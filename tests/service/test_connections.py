@@ -11,13 +11,13 @@ import httpx2
 import pytest
 import trustme
 from serving import CHAT, until
-from upstream import Reply, chat
+from upstream import HANG, Reply, chat
 
 PATH = "/v1/chat/completions"
 
 
 def connect(service):
-    return socket.create_connection(("127.0.0.1", int(service.url.rpartition(":")[2])), timeout=10)
+    return socket.create_connection(("127.0.0.1", int(service.url.rpartition(":")[2])), timeout=60)
 
 
 def post(body, *headers):
@@ -72,7 +72,7 @@ def test_a_stream_that_is_cut_at_once_still_begins_and_never_looks_whole(serve, 
 
 def test_a_second_signal_does_not_wait_for_calls(serve, upstream, tmp_path):
     service, body = serve(), json.dumps(CHAT).encode()
-    upstream.script.append(Reply({}, delay=60))
+    upstream.script.append(Reply({}, delay=HANG))
     with connect(service) as caller:
         caller.sendall(post(body) + body)
         until(lambda: upstream.received)

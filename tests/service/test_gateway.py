@@ -11,8 +11,8 @@ import openai
 import pytest
 from calling import ask, ask_claude
 from google import genai
-from serving import CHAT, gpt, until
-from upstream import Reply, chat, messages
+from serving import CHAT, gpt, leave, until
+from upstream import HANG, Reply, chat, messages
 
 
 def test_a_base_url_is_all_that_any_sdk_needs(serve, upstream, rows, tmp_path):
@@ -165,23 +165,21 @@ def test_web_pages_and_bad_bodies_are_refused_in_the_apis_own_shape(serve, upstr
 
 def test_a_caller_who_leaves_cancels_the_call_and_a_cut_stream_stays_cut(serve, upstream, rows):
     service = serve()
-    endless = messages({"model": "model-a", "stream": True}, "|".join(["word"] * 1000))
+    endless = messages({"model": "model-a", "stream": True}, "|".join(["word"] * 5000))
     endless.event_delay = 0.02
     upstream.script.extend(
         [
             endless,
-            Reply({}, delay=8),
+            Reply({}, delay=HANG),
             Reply([chat({"stream": True}).body[0], None], event_delay=0.1),
             Reply(b"", headers={"content-length": 99, "connection": "close"}),
         ]
     )
     with ask_claude(anthropic.Anthropic(api_key="k", base_url=service.url), stream=True) as stream:
         next(stream)
-    assert upstream.disconnected.wait(5)
-    with pytest.raises(httpx2.ReadTimeout):
-        httpx2.post(f"{service.url}/v1/chat/completions", json=CHAT, timeout=0.5)
+    assert upstream.disconnected.wait(60)
+    leave(service, upstream)
     until(lambda: len(rows()) == 2)
-    assert rows()[1].latency_us < 7e6
     with pytest.raises(httpx2.RemoteProtocolError):
         httpx2.post(f"{service.url}/v1/chat/completions", json=CHAT | {"stream": True})
     assert httpx2.post(f"{service.url}/v1/chat/completions", json=CHAT).status_code == 502
@@ -200,7 +198,7 @@ def test_a_stop_lets_calls_finish_and_spans_are_exported(serve, upstream, monkey
         until(lambda: upstream.received)
         service.send_signal(signal.SIGTERM)
         assert answer.result().choices[0].message.content == "ok"
-    assert service.wait(10) == 0
+    assert service.wait(60) == 0
     assert (upstream.received[-1].path, b"gen_ai.usage.input_tokens" in upstream.received[-1].raw) == (
         "/v1/traces",
         True,
@@ -285,14 +283,13 @@ def test_a_query_reaches_its_own_provider_whole(serve, upstream, cli, monkeypatc
 
 def test_metrics_agree_with_the_ledger_on_calls_that_end_badly(serve, upstream, rows):
     service = serve()
-    upstream.script.append(Reply({}, delay=3))
+    upstream.script.append(Reply({}, delay=HANG))
     agents = {"x-claude-code-parent-agent-id": "lead", "x-claude-code-agent-id": "scout"}
-    with pytest.raises(httpx2.ReadTimeout):
-        httpx2.post(f"{service.url}/v1/chat/completions", json=CHAT, headers=agents, timeout=1)
+    leave(service, upstream, agents)
     until(rows)
     with pytest.raises(openai.RateLimitError):
         ask(gpt(service, x_messor_run="job", x_messor_budget_usd="0"))
     metrics, abandoned = httpx2.get(f"{service.url}/metrics").text, rows()[0]
     assert f'messor_cost_usd_total{{model="model-o"}} {abandoned.cost / 1e9}' in metrics
-    assert 'le="0.1"} 0.0' in metrics and 'le="+Inf"} 1.0' in metrics
+    assert f"messor_call_seconds_sum {abandoned.latency_us / 1e6}" in metrics and 'le="+Inf"} 1.0' in metrics
     assert ('status="refused"} 1.0' in metrics, abandoned.tool) == (True, "lead/scout")

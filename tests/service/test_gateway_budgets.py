@@ -48,7 +48,7 @@ def test_a_budget_holds_on_every_node_though_its_own_call_was_refused(either_sto
 def test_a_request_that_cannot_be_shaped_holds_no_money(serve, cli):
     cli("budget", "set", "team", "--usd", "0.10")
     body = b'{"model": "model-o", "messages": [], "stream": true, "stream_options": {"x": 1e999}}'
-    assert httpx2.post(f"{serve().url}/v1/chat/completions", content=body).status_code in (200, 400)
+    assert httpx2.post(f"{serve().url}/v1/chat/completions", content=body).status_code == 400
     assert cli("budget", "status", "team", "--json")["held_usd"] == 0
 
 

@@ -178,7 +178,9 @@ def test_writes_that_arrive_together_get_their_own_answers(serve):
     errors = [f"ModuleNotFoundError: No module named 'package_{name}'" for name in map(chr, range(97, 123))]
 
     async def together(requests):
-        async with httpx2.AsyncClient(base_url=f"{service.url}/v1") as http:
+        async with httpx2.AsyncClient(
+            base_url=f"{service.url}/v1", headers={"x-myrmo-agent": "one-agent"}, timeout=60
+        ) as http:
             # Connections are opened first, and the service is held still while the requests gather.
             await asyncio.gather(*(http.get("/version") for _ in range(count)))
             service.send_signal(signal.SIGSTOP)
