@@ -424,3 +424,22 @@ def test_old_digests_are_looked_for_only_when_one_is_added(audit, logs, home):
         True,
         False,
     )
+
+
+@pytest.mark.parametrize(("region", "cost"), [("us", 0.4477), ("not_available", 0.407)])
+def test_unlisted_steps_and_the_us_premium_are_priced(audit, logs, region, cost):
+    record = answer("m", fresh=1000, output=100)
+    record["message"]["usage"] |= {
+        "inference_geo": region,
+        "iterations": [
+            {"type": "compaction", "input_tokens": 150_000, "output_tokens": 10_000},
+            {"type": "advisor_message", "model": "model-a", "input_tokens": 2000},
+            {"type": "advisor_message", "model": "unlisted", "input_tokens": 7},
+            {"type": "message", "input_tokens": 1000, "output_tokens": 100},
+        ],
+    }
+    write(logs / "resumed.jsonl", record)
+    found = audit(record, record)
+    assert inputs(found) == {"s": 153_007}
+    assert found["total"]["cost_usd"] == pytest.approx(cost)
+    assert found["unpriced_models"] == ["unlisted"]

@@ -19,6 +19,8 @@ UNKNOWN = "(unknown)"
 # In the order of the core's counts, and then the fee for each call.
 _RATES = ("input", "cache_read", "cache_write", "cache_write_long", "output", "search", "request")
 _PICOS_PER_NANO = 1000
+# The core ends a tier's name with this if the call was kept within the US.
+_IN_US = " us"
 
 
 class PriceList:
@@ -43,12 +45,18 @@ class PriceList:
         """In nanos. None if the model has no price."""
         model, tier, size = tariff
         if (name := f"rates {size} {tier} {model}") not in self.known:
-            rates = self._listing(model).rates(size, tier)
-            self.known[name] = rates and [getattr(rates, kind) for kind in _RATES]
+            self.known[name] = self._rates(model, tier, size)
         if self.known[name] is None:
             return None
         picos: int = sum(rate * count for rate, count in zip(self.known[name], [*counts, calls], strict=True))
         return (picos + _PICOS_PER_NANO // 2) // _PICOS_PER_NANO
+
+    def _rates(self, model: str, tier: str, size: int) -> list[int] | None:
+        from messor.spend.prices import US_PREMIUM
+
+        rates = self._listing(model).rates(size, tier.removesuffix(_IN_US))
+        premium = US_PREMIUM if tier.endswith(_IN_US) else 1
+        return None if rates is None else [round(getattr(rates, kind) * premium) for kind in _RATES]
 
     def _listing(self, model: str) -> Listing:
         from messor.spend.catalogue import Catalogue

@@ -8,6 +8,8 @@ from messor.spend.usage import Usage
 
 PICOS_PER_NANO = 1000
 STANDARD = ""
+US_PREMIUM = 1.1
+"""What Anthropic's prices are multiplied by when a call is kept within the US."""
 
 
 class Rates(Struct, frozen=True, gc=False):

@@ -16,11 +16,11 @@ from messor.calls.apis.base import (
     with_member,
     with_path_suffix,
 )
+from messor.spend.prices import US_PREMIUM
 from messor.spend.usage import Usage
 
 _FINISHED = {"end_turn", "stop_sequence", "tool_use"}
 _COUNTED = ("model", "messages", "system", "tools", "tool_choice", "thinking", "output_config")
-_US_PREMIUM = 1.1
 _FREE_REFUSALS = (None, "cyber", "cryptanalysis", "general_harms")
 # Allowances, where a request sets no limit of its own.
 _ADVISOR_USES, _ADVISOR_TOKENS = 3, 8000
@@ -151,7 +151,7 @@ class Messages(Api):
             fallbacks=_fallbacks(sent, model, limit) if sent.fallbacks else (),
             tool_calls=_advisors(request) if request.hosted_tools else (),
             streamed=bool(sent.stream),
-            premium=_US_PREMIUM if sent.inference_geo == "us" else 1.0,
+            premium=US_PREMIUM if sent.inference_geo == "us" else 1.0,
         )
 
     def read_body(self, body: bytes, reading: Reading) -> None:
@@ -202,7 +202,7 @@ def _read(event: _Event, reading: Reading) -> None:
         reading.usage = usage.over(reading.usage or _NOTHING)
         reading.tier = "fast" if usage.speed == "fast" else usage.service_tier or reading.tier
         if usage.inference_geo == "us":
-            reading.premium = _US_PREMIUM
+            reading.premium = US_PREMIUM
         if usage.iterations:
             _read_iterations(usage.iterations, event, reading)
     elif event.content_block:

@@ -12,7 +12,7 @@ use std::time::Duration;
 use xxhash_rust::xxh3::xxh3_128_with_seed;
 
 /// Raise it when a digest's fields change, or what a reader puts in them.
-const FORMAT_VERSION: u64 = 2;
+const FORMAT_VERSION: u64 = 3;
 /// Claude Code deletes its own logs after this long.
 const MAX_AGE: Duration = Duration::from_secs(30 * 86_400);
 

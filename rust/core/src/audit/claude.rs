@@ -3,7 +3,11 @@
 use super::digest::{Agent, Call, Usage};
 use super::reader::Reader;
 use super::tape::Node;
+use std::borrow::Cow;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
+
+/// Ends the name of a tier if the call was kept within the US, which costs more.
+const IN_US: &str = " us";
 
 /// Whether the record is Claude Code's.
 pub fn read(reader: &mut Reader, record: Node) -> bool {
@@ -54,9 +58,9 @@ fn message(reader: &mut Reader, record: Node, is_sidechain: bool) {
             may_be_replay: is_sidechain,
             ..Call::default()
         };
-        let tier =
-            if usage.get("speed").raw() == b"fast" { usage.get("speed") } else { usage.get("service_tier") };
-        reader.call(&model.text(), &tier.text(), call)
+        let tier = tier(usage);
+        side_calls(reader, message, &tier, call);
+        reader.call(&model.text(), &tier, call)
     });
     for block in message.get("content").children() {
         match (block.get("type").raw(), call) {
@@ -68,6 +72,23 @@ fn message(reader: &mut Reader, record: Node, is_sidechain: bool) {
                 reader.tool_result(block.get("tool_use_id").raw(), block.get("content"), failed);
             }
             _ => {}
+        }
+    }
+}
+
+fn tier(usage: Node) -> Cow<str> {
+    let speed = usage.get("speed");
+    let tier = if speed.raw() == b"fast" { speed } else { usage.get("service_tier") }.text();
+    if usage.get("inference_geo").raw() == b"us" { tier + IN_US } else { tier }
+}
+
+/// Notes the steps that the provider bills with a response but leaves out of its counts.
+fn side_calls(reader: &mut Reader, message: Node, tier: &str, response: Call) {
+    for (index, step) in message.get("usage").get("iterations").children().enumerate() {
+        if matches!(step.get("type").raw(), b"compaction" | b"advisor_message") {
+            let key = xxh3_64_with_seed(&index.to_le_bytes(), response.key);
+            let model = step.get("model").or(message.get("model"));
+            reader.side_call(&model.text(), tier, Call { key, usage: tokens(step), ..response });
         }
     }
 }

@@ -137,6 +137,17 @@ impl Reader {
         index
     }
 
+    /// Notes a call that was made for the current thread, but whose prompt is no part of its context.
+    pub fn side_call(&mut self, name: &str, tier: &str, call: Call) {
+        let main = self.thread;
+        let Thread { agent, conversation, project, .. } = self.current();
+        let (agent, names) = (*agent, (conversation.clone(), project.clone()));
+        let side = self.enter(agent, xxh3_64(&main.to_le_bytes()));
+        (side.conversation, side.project) = names;
+        self.call(name, tier, call);
+        self.thread = main;
+    }
+
     /// Notes that the call with the index `call` asked for a tool.
     pub fn tool_call(&mut self, call: usize, id: &[u8], tool: &[u8], arguments: Node) {
         // A model describes the same command in other words each time.
