@@ -15,7 +15,8 @@ mod rule;
 mod secrets;
 #[cfg(test)]
 mod tests;
+mod versions;
 
 pub use injection::{Threat, screen};
-pub use redact::{Counts, Policy, redact};
+pub use redact::{Counts, Policy, redact, redact_keys};
 pub use risk::{Flag, Level, Risk, assess};

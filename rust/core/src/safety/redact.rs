@@ -14,6 +14,9 @@ const MAX_ROUNDS: usize = 6;
 static RULES: LazyLock<Sieve<Rule>> =
     LazyLock::new(|| Sieve::new(SECRETS.iter().chain(&PERSONAL), |rule| &rule.pattern));
 
+static KEYS: LazyLock<Sieve<Rule>> =
+    LazyLock::new(|| Sieve::new(SECRETS.iter().filter(|rule| rule.in_code.is_some()), |rule| &rule.pattern));
+
 /// How many values of each kind were removed.
 pub type Counts = BTreeMap<&'static str, usize>;
 
@@ -35,7 +38,7 @@ pub fn redact<'a>(text: &'a str, policy: Policy, counts: &mut Counts) -> Cow<'a,
         let mut is_settled = true;
         let rules: Vec<_> = RULES.candidates([&*text]).filter(|rule| applies(rule.scope)).collect();
         for rule in rules {
-            if let Some((redacted, count)) = rule.apply(&text, policy.protocol_only) {
+            if let Some((redacted, count)) = rule.apply(&text, policy.protocol_only, |_| true) {
                 *counts.entry(rule.kind).or_default() += count;
                 (text, is_settled) = (Cow::Owned(redacted), false);
             }
@@ -47,4 +50,12 @@ pub fn redact<'a>(text: &'a str, policy: Policy, counts: &mut Counts) -> Cow<'a,
     // Only a text built for the purpose gets here. Dropping it keeps the time linear and leaks nothing.
     *counts.entry("password_assignment").or_default() += 1;
     Cow::Borrowed("<redacted:secret>")
+}
+
+/// Replaces only what has the format of a key, so that source code keeps its meaning.
+pub fn redact_keys(code: &str) -> Cow<'_, str> {
+    KEYS.candidates([code]).fold(Cow::Borrowed(code), |code, rule| {
+        let applied = rule.in_code.and_then(|is_unmistakable| rule.apply(&code, false, is_unmistakable));
+        applied.map_or(code, |(redacted, _)| Cow::Owned(redacted))
+    })
 }

@@ -26,7 +26,7 @@ pub enum Level {
 pub struct Flag {
     /// Which command, counted from 0.
     pub command_index: usize,
-    /// The protocol's name for the risk, such as `pipe_to_shell`.
+    /// The protocol's name for the risk, such as `pipe_to_shell`, or else `destroys_data`.
     pub flag: &'static str,
     /// How serious it is.
     pub level: Level,
@@ -59,5 +59,6 @@ pub fn assess<'a>(commands: impl IntoIterator<Item = &'a str>) -> Risk {
             detail: rule.detail,
         }));
     }
+    flags.dedup_by_key(|flag| (flag.command_index, flag.flag));
     Risk { level: flags.iter().map(|flag| flag.level).max().unwrap_or_default(), flags }
 }

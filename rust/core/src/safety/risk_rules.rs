@@ -1,4 +1,4 @@
-//! The patterns behind the protocol's risk flags. They see commands in lowercase.
+//! The patterns behind the risk flags. They see commands in lowercase.
 
 use super::pattern::Pattern;
 use super::risk::Level::{self, High, Medium};
@@ -38,7 +38,26 @@ macro_rules! into_interpreter {
     };
 }
 
-pub(super) static RISKS: [RiskRule; 13] = [
+/// The protocol has no flag for this. Its clients show any flag's name and go by its level.
+const fn destroys(detail: &'static str, needles: &'static str, source: &'static str) -> RiskRule {
+    rule("destroys_data", Medium, detail, needles, source)
+}
+
+/// The space between two words of one command, with any arguments in it.
+macro_rules! then {
+    () => {
+        r"[ \t]+(?:[^\s;&|]+[ \t]+)*"
+    };
+}
+
+/// The end of a word.
+macro_rules! end {
+    () => {
+        r"(?:$|[\s;&|)`])"
+    };
+}
+
+pub(super) static RISKS: [RiskRule; 20] = [
     rule(
         "pipe_to_shell",
         High,
@@ -183,5 +202,103 @@ pub(super) static RISKS: [RiskRule; 13] = [
         "runs text as code",
         "eval|exec|iex|invoke-expression|sh",
         r"(?:^|[;&|(\n]\s*)(?:eval|iex|invoke-expression)\s|\b(?:eval|exec)\(|\b(?:ba|z)?sh\s+-c\s+\$|\|\s*(?:ba|z)?sh\s*$",
+    ),
+    destroys(
+        "discards uncommitted work or history",
+        "git ",
+        concat!(
+            r"\bgit\s+(?:-c\s+\S+\s+|--\S+\s+)*(?:reset",
+            then!(),
+            "--hard",
+            "|clean",
+            then!(),
+            "(?:-[a-z]*f[a-z]*|--force)",
+            "|push",
+            then!(),
+            r"(?:-[a-z]*[fd][a-z]*|--force\S*|--delete|--mirror|--prune|[+:]\S+)",
+            "|(?:checkout|switch)",
+            then!(),
+            r"(?:--|\.|-f|--force|--discard-changes)",
+            r"|restore[ \t]+(?:[^\s-]\S*|--|--source\S*|(?:--staged[ \t]+)?(?:--worktree|-w))",
+            "|branch",
+            then!(),
+            "(?:-d|--delete)",
+            r"|stash\s+(?:drop|clear)|reflog\s+expire|filter-(?:branch|repo))",
+            end!(),
+        ),
+    ),
+    destroys(
+        "deletes a repository, a database's files or whatever a search finds",
+        "rm |remove-item|-delete|shred |truncate ",
+        concat!(
+            r"\b(?:rm|remove-item)",
+            then!(),
+            r"(?:(?:\S*/)?(?:\.git(?:/objects|/refs)?|(?:pg|db)?_?data|db|backups?|uploads|migrations|src)/?\*?",
+            r"|\S+\.(?:db|sqlite3?|rdb|tfstate)|/var/lib/(?:docker|mysql|postgresql|mongodb|redis)\S*)",
+            end!(),
+            r"|\bfind\s+\S+\s+(?:-(?:type|m[ai][xn]depth|mtime)\s+\S+\s+)*(?:-delete|-exec\s+rm)\b|\brsync",
+            then!(),
+            "--delete",
+            r"|(?:^|[;&|]\s*|sudo\s+)(?:shred\s|truncate\s+-s)",
+        ),
+    ),
+    destroys(
+        "drops or empties a database or a table",
+        "drop|truncate|delete from|deletemany|flushall|flushdb|resetwal",
+        concat!(
+            r"\bdrop\s+(?:database|schema|table|keyspace|column|owned)\b|\bdelete\s+from\s|\btruncate\s+(?:table\s|[\w.]+\s*(?:$|[;,]|cascade|restart))",
+            r"|\b(?:dropdb|dropdatabase|deletemany|flushall|flushdb|pg_resetwal)\b|\bdb\.\w+\.drop\(|\bmysqladmin",
+            then!(),
+            r"drop\b",
+        ),
+    ),
+    destroys(
+        "resets a database or undoes its migrations",
+        "reset|db:|migrate|data-loss|flush|drop|downgrade|flyway",
+        concat!(
+            r"\b(?:migrate|db|ecto)[\s:.]+(?:reset|drop|fresh|refresh|wipe|purge|rollback|schema:load)\b|--force-reset|--accept-data-loss",
+            r"|\b(?:manage\.py|django-admin)\s+(?:flush|reset_db|migrate\s+\w+\s+zero)\b|\balembic\s+downgrade\b",
+            r"|\b(?:database|schema)[\s:]drop\b|\bflyway[\s:]?clean\b|\bdrop[-_]?all\b",
+        ),
+    ),
+    destroys(
+        "deletes containers' volumes",
+        "docker|podman|nerdctl",
+        concat!(
+            r"\b(?:docker|podman|nerdctl)(?:-compose)?",
+            then!(),
+            r"(?:volume\s+(?:rm|remove|prune)|system\s+reset",
+            "|(?:down|rm|prune)",
+            then!(),
+            "(?:-[a-z]*v[a-z]*|--volumes))",
+            end!(),
+        ),
+    ),
+    destroys(
+        "tears down infrastructure",
+        "destroy|auto-approve|kubectl|helm|pulumi|minikube|kind delete",
+        concat!(
+            r"\b(?:(?:terraform|terragrunt|tofu|pulumi|cdk|vagrant)",
+            then!(),
+            "(?:destroy|-?-auto-approve)",
+            "|(?:terraform|tofu)",
+            then!(),
+            "apply",
+            then!(),
+            "-destroy",
+            "|(?:kubectl|helm|minikube|kind)",
+            then!(),
+            "(?:delete|uninstall))",
+            end!(),
+        ),
+    ),
+    destroys(
+        "deletes data or resources in a cloud account",
+        "aws |gcloud |gsutil |az |bq |rclone |heroku |gh repo|fly |flyctl ",
+        concat!(
+            r"\b(?:aws|gcloud|gsutil|az|bq|rclone|heroku|gh\s+repo|fly(?:ctl)?)[ \t]+(?:[^\s;&|]+[ \t]+)*",
+            r"(?:rm|rb|purge|pg:reset|(?:\w+:)?destroy|(?:--)?delete(?:-\S+)?|terminate-\S+)",
+            end!(),
+        ),
     ),
 ];

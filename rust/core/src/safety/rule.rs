@@ -32,6 +32,8 @@ impl Found<'_> {
     }
 }
 
+pub(super) type Check = fn(&Found) -> bool;
+
 /// Which policies use a rule.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Scope {
@@ -45,17 +47,31 @@ pub(super) struct Rule {
     pub kind: &'static str,
     pub scope: Scope,
     pub pattern: Pattern,
-    accepts: fn(&Found) -> bool,
+    accepts: Check,
+    /// What else a match needs in order to be no part of a program. `None` if it never can be told.
+    pub in_code: Option<Check>,
 }
 
 impl Rule {
     pub const fn new(kind: &'static str, needles: &'static str, source: &'static str) -> Self {
-        Self { kind, scope: Scope::Always, pattern: Pattern::new(needles, source), accepts: |_| true }
+        Self {
+            kind,
+            scope: Scope::Always,
+            pattern: Pattern::new(needles, source),
+            accepts: |_| true,
+            in_code: None,
+        }
     }
 
     /// Adds the checks that a linear-time pattern cannot make.
-    pub const fn when(mut self, accepts: fn(&Found) -> bool) -> Self {
+    pub const fn when(mut self, accepts: Check) -> Self {
         self.accepts = accepts;
+        self
+    }
+
+    /// Applies the rule to source code too, where a match also passes this check.
+    pub const fn in_code(mut self, is_unmistakable: Check) -> Self {
+        self.in_code = Some(is_unmistakable);
         self
     }
 
@@ -65,7 +81,7 @@ impl Rule {
     }
 
     /// The redacted text and the number of replacements, if there were any.
-    pub fn apply(&self, text: &str, protocol_only: bool) -> Option<(String, usize)> {
+    pub fn apply(&self, text: &str, protocol_only: bool, also: Check) -> Option<(String, usize)> {
         // Most candidates do not match, and this needs no room for groups.
         if !self.pattern.is_match(text) {
             return None;
@@ -80,7 +96,7 @@ impl Rule {
             output.push_str(&text[copied..group.start()]);
             copied = group.start();
             let found = Found { before: &output, lead, value, after: &text[group.end()..], protocol_only };
-            if !value.starts_with('<') && (self.accepts)(&found) {
+            if !value.starts_with('<') && (self.accepts)(&found) && also(&found) {
                 match self.kind {
                     "home_path" => output.push_str("<user>"),
                     "password_assignment" => output.push_str("<redacted:secret>"),

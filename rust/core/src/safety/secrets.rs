@@ -6,47 +6,49 @@ use super::rule::{Found, Rule};
 const ASSIGNMENT: &str = "password_assignment";
 const MIN_PASSWORD_CHARS: usize = 4;
 const MIN_TOKEN_CHARS: usize = 12;
+/// More letters and digits in a row than the words of a name have.
+const MIN_RANDOM_RUN: usize = 20;
 /// Values that describe a secret instead of giving it.
 const PLACEHOLDERS: &str = "none null nil true false undefined required optional missing string str empty invalid \
     redacted hidden example changeme password secret token";
 
-pub(super) static SECRETS: [Rule; 31] = [
+pub(super) static SECRETS: [Rule; 33] = [
     // A key that was cut short ends where its lines stop looking like base64.
     Rule::new(
         "private_key",
         "private key",
         r"-----BEGIN [A-Z ]*PRIVATE KEY(?: BLOCK)?-----(?:(?:\s|\\n)*(?:[A-Za-z0-9+/=]{16,}|(?:Proc-Type|DEK-Info): [\w,-]+))*(?:(?:\s|\\n)*[A-Za-z0-9+/=]*(?:\s|\\n)*-----END [A-Z ]*-----)?",
-    ),
-    Rule::new("private_key", "age-secret-key-1", r"\bAGE-SECRET-KEY-1[0-9A-Z]{58}\b"),
+    ).in_code(looks_random),
+    Rule::new("private_key", "age-secret-key-1", r"\bAGE-SECRET-KEY-1[0-9A-Z]{58}\b").in_code(looks_random),
     Rule::new(
         "password_hash",
         "$2a$|$2b$|$2y$|$argon2|$5$|$6$",
         r"\$2[aby]\$\d\d\$[./A-Za-z0-9]{53}|\$argon2(?:id|i|d)\$[\w$=,+/]{20,}|\$[56]\$(?:rounds=\d+\$)?[./\w]+\$[./\w]{40,}",
     ),
-    Rule::new("api_key", "sk-", r"\bsk-[\w-]{20,}"),
-    Rule::new("api_key", "k_live_|k_test_|whsec_", r"\b(?:[sr]k_(?:live|test)|whsec)_[A-Za-z0-9]{24,}\b"),
+    Rule::new("api_key", "sk-", r"\bsk-[\w-]{20,}").in_code(looks_random),
+    Rule::new("api_key", "k_live_|k_test_|whsec_", r"\b(?:[sr]k_(?:live|test)|whsec)_[A-Za-z0-9]{24,}\b").in_code(looks_random),
     Rule::new(
         "api_key",
         "ghp_|gho_|ghu_|ghs_|ghr_|github_pat_|glpat-",
         r"\b(?:gh[pousr]_[A-Za-z0-9]{36,}\b|github_pat_\w{40,}|glpat-[\w-]{20,})",
-    ),
-    Rule::new("api_key", "xox|xapp-", r"\b(?:xox[abprs]|xapp-\d)-[A-Za-z0-9-]{20,}"),
-    Rule::new("api_key", "aiza|ya29.|gocspx-", r"\b(?:AIza[\w-]{35}\b|ya29\.[\w-]{40,}|GOCSPX-[\w-]{28}\b)"),
-    Rule::new("api_key", "hf_|npm_|r8_", r"\b(?:hf_[A-Za-z0-9]{34,}|npm_[A-Za-z0-9]{36}|r8_[A-Za-z0-9]{37})\b"),
+    ).in_code(looks_random),
+    Rule::new("api_key", "xox|xapp-", r"\b(?:xox[abprs]|xapp-\d)-[A-Za-z0-9-]{20,}").in_code(looks_random),
+    Rule::new("api_key", "aiza|ya29.|gocspx-", r"\b(?:AIza[\w-]{35}\b|ya29\.[\w-]{40,}|GOCSPX-[\w-]{28}\b)").in_code(looks_random),
+    Rule::new("api_key", "hf_|npm_|r8_", r"\b(?:hf_[A-Za-z0-9]{34,}|npm_[A-Za-z0-9]{36}|r8_[A-Za-z0-9]{37})\b").in_code(looks_random),
     Rule::new(
         "api_key",
         "myk_|gsk_|xai-|dckr_pat_|hvs.|pypi-agei",
         r"\b(?:(?:myk_[0-9a-f]{64}|gsk_[A-Za-z0-9]{48,}|xai-[A-Za-z0-9]{60,})\b|(?:dckr_pat_|hvs\.)[\w-]{27,}|pypi-AgEI[\w-]{60,})",
-    ),
-    Rule::new("aws_access_key", "akia|asia", r"\b(?:AKIA|ASIA)[0-9A-Z]{16}\b"),
-    Rule::new("aws_access_key", "aws_secret_access_key", r#"(?i:aws_secret_access_key) ?[=:] ?["']?([A-Za-z0-9/+]{40,})"#),
-    Rule::new("api_key", "accountkey=", r"\bAccountKey=([A-Za-z0-9/+]{40,}=*)"),
+    ).in_code(looks_random),
+    Rule::new("aws_access_key", "akia|asia", r"\b(?:AKIA|ASIA)[0-9A-Z]{16}\b").in_code(looks_random),
+    Rule::new("aws_access_key", "aws_secret_access_key", r#"(?i:aws_secret_access_key) ?[=:] ?["']?([A-Za-z0-9/+]{40,})"#).in_code(looks_random),
+    Rule::new("api_key", "accountkey=", r"\bAccountKey=([A-Za-z0-9/+]{40,}=*)").in_code(looks_random),
     Rule::new(
         "webhook",
         "hooks.slack.com|/api/webhooks/",
         r"https://(?:hooks\.slack\.com/services/\w+/\w+/\w{20,}|discord(?:app)?\.com/api/webhooks/\d+/[\w-]{30,})",
-    ),
-    Rule::new("jwt", "eyj", r"\beyJ[\w-]{10,}\.eyJ[\w-]{10,}\.[\w-]{10,}"),
+    ).in_code(looks_random),
+    Rule::new("jwt", "eyj", r"\beyJ[\w-]{10,}\.eyJ[\w-]{10,}\.[\w-]{10,}").in_code(looks_random),
     Rule::new("token", "bearer ", r"\b(?i:bearer) +([\w.~+/-]{16,}=*)"),
     Rule::new(
         "auth_header",
@@ -55,8 +57,8 @@ pub(super) static SECRETS: [Rule; 31] = [
     )
     .when(is_header_secret),
     Rule::new("cookie", "cookie: ", r#"\b(?i:(?:set-)?cookie): +([\w.-]+=[^\r\n"']{8,})"#),
-    Rule::new("connection_string", "://", r#"\w://([^\s:/@"'<>]+:[^\s/"'<>]+)@"#).when(is_literal_login),
-    Rule::new("connection_string", "://:", r#"://(:[^\s/"'<>]+)@"#).when(is_literal_login).scope(Extra),
+    Rule::new("connection_string", "://", r#"\w://([^\s:/@"'<>]+:[^\s/"'<>]+)@"#).when(is_literal_login).in_code(is_real_login),
+    Rule::new("connection_string", "://:", r#"://(:[^\s/"'<>]+)@"#).when(is_literal_login).in_code(is_real_login).scope(Extra),
     Rule::new(
         "url_secret",
         "token=|key=|sig=|signature=|secret=|password=|credential=",
@@ -95,10 +97,32 @@ pub(super) static SECRETS: [Rule; 31] = [
     .when(is_literal)
     .scope(Extra),
     Rule::new(
+        ASSIGNMENT,
+        "storepass |-keypass | pass:|sonar.login=|sqlcmd |mongosh |cargo login |vault login |secret set ",
+        concat!(
+            r"(?:-(?:src|dest)?(?:store|key)pass +|-pass(?:in|out|word)? +pass:|sonar\.login=|\b(?:cargo|vault) login +",
+            r#"|\b(?:sqlcmd(?: +[^\s|;&]+)*? +-P|mongosh(?: +[^\s|;&]+)*? +-p|secret set +\w+ +(?:-b|--body)) +)["']?([^\s"'-][^\s"';]{3,})"#,
+        ),
+    )
+    .when(|found| is_literal(found) && found.value != "changeit" && !found.value.contains('='))
+    .scope(Extra),
+    // An environment variable that is named for a secret, in the ways of setting one that the rules above miss.
+    Rule::new(
+        ASSIGNMENT,
+        "_key|_token|password|secret",
+        concat!(
+            r"\b(?:ENV|setx) +\w*(?:_KEY|_TOKEN|PASSWORD|SECRET) +(\w{8,})",
+            r#"|(?:_KEY|_TOKEN|PASSWORD|SECRET)(?:["']\] *= *["']|["'], *["']|\n +value: *["']?|=["']?)([A-Za-z0-9+/]{12,}[\w+/-]*=*)"#,
+        ),
+    )
+    .when(|found| is_literal(found) && mixes_cases_and_digits(found.value))
+    .scope(Extra),
+    Rule::new(
         "api_key",
         "sg.|dop_v1_|shpat_|pplx-|nvapi-|tvly-|lin_api_|sntrys_|glrt-|lsv2_|msr_",
         r"\b(?:SG\.[\w-]{22}\.|dop_v1_|shpat_|pplx-|nvapi-|tvly-|lin_api_|sntrys_|glrt-|lsv2_|msr_)[\w-]{20,}",
     )
+    .in_code(looks_random)
     .scope(Extra),
     // The rules above ask for each vendor's exact length, which a key that was cut short does not have.
     Rule::new(
@@ -139,6 +163,28 @@ fn is_header_secret(found: &Found) -> bool {
 
 fn is_literal_login(found: &Found) -> bool {
     found.value.split_once(':').is_some_and(|(_, password)| !password.starts_with(['$', '{', '*']))
+}
+
+fn mixes_cases_and_digits(value: &str) -> bool {
+    let has = |class: fn(&u8) -> bool| value.as_bytes().iter().any(class);
+    has(u8::is_ascii_digit) && has(u8::is_ascii_uppercase) && has(u8::is_ascii_lowercase)
+}
+
+/// Unlike a name such as `sk-toggleable__content`, or the bare marker of a private key.
+fn looks_random(found: &Found) -> bool {
+    mixes_cases_and_digits(found.value)
+        || found.value.split(|c: char| !c.is_ascii_alphanumeric()).any(|run| run.len() >= MIN_RANDOM_RUN)
+}
+
+/// Unlike a format string, a regular expression or the example in a docstring.
+fn is_real_login(found: &Found) -> bool {
+    let password = found.value.split_once(':').map_or("", |(_, password)| password);
+    let mut examples = PLACEHOLDERS.split_ascii_whitespace().chain(["pass", "passwd"]);
+    password.len() >= MIN_PASSWORD_CHARS
+        && !password.contains(['{', '[', '\\'])
+        && !password.starts_with(['(', '.'])
+        && !password.starts_with("%(")
+        && !examples.any(|example| example.eq_ignore_ascii_case(password))
 }
 
 fn is_assigned_secret(found: &Found) -> bool {

@@ -29,6 +29,46 @@ fn flags_risky_commands() {
 }
 
 #[test]
+fn destroying_data_needs_approval() {
+    for command in [
+        "npx prisma migrate reset --force",
+        "prisma db push --accept-data-loss",
+        "git reset --hard HEAD~1",
+        "git -C app clean -xdf",
+        "git push --force",
+        "git push origin +main",
+        "git checkout -- .",
+        "git restore src/a.py",
+        "git stash clear",
+        "git reset --hard && rm -rf .git",
+        "rm -rf app/.git/",
+        "rm db.sqlite3",
+        "find . -delete",
+        "psql -c \"DROP DATABASE app\"",
+        "psql -c 'TRUNCATE users'",
+        "dropdb prod",
+        "redis-cli FLUSHALL",
+        "rails db:drop",
+        "php artisan migrate:fresh",
+        "python manage.py flush",
+        "terraform destroy -auto-approve",
+        "terraform apply -destroy",
+        "docker compose -f a.yml down -v",
+        "docker-compose down --volumes",
+        "docker system prune -af --volumes",
+        "docker volume rm pg",
+        "aws s3 rm s3://b --recursive",
+        "aws rds delete-db-instance --db-instance-identifier a",
+        "gcloud sql instances delete a",
+        "kubectl -n shop delete pvc pg",
+        "helm uninstall shop",
+    ] {
+        let flags: Vec<_> = assess([command]).flags.iter().map(|flag| (flag.flag, flag.level)).collect();
+        assert_eq!(flags, [("destroys_data", Level::Medium)], "{command}");
+    }
+}
+
+#[test]
 fn ordinary_fixes_are_low() {
     let risk = assess([
         "rm -rf node_modules ./build /tmp/cache ~/.cache/pip *.pyc",
@@ -40,6 +80,11 @@ fn ordinary_fixes_are_low() {
         "pip install 'numpy>=1.26' && go mod tidy && npm ci > /dev/null",
         "docker run --rm -v /srv/app:/app image make",
         "source ~/.bashrc",
+        "git reset --soft HEAD~1 && git clean -n && git restore --staged a.py && git checkout -b fix",
+        "git push -u origin fix-force && git commit -m 'drop python 3.8' && rm -f .git/index.lock",
+        "npx prisma migrate deploy && rails db:migrate && terraform plan -destroy",
+        "docker compose down && docker compose up -d && docker rm web && kubectl apply -f delete.yml",
+        "aws s3 cp a s3://b && find . -name '*.pyc' -delete && pip install truncate",
     ]);
     assert_eq!(risk.flags, []);
 }
