@@ -15,7 +15,7 @@ use super::walk::Tree;
 use crate::{Error, Result, columns, platform};
 
 /// Raise this with any change to a table, a grammar, the skip rules or the terms.
-const FORMAT_VERSION: u32 = 2;
+const FORMAT_VERSION: u32 = 3;
 /// A draft, or a file that this version cannot read, may be in use by another process until then.
 const MAX_STRAY_AGE: Duration = Duration::from_secs(86_400);
 const FOLDER: &str = "code";

@@ -3,16 +3,20 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use ignore::gitignore::{Gitignore, GitignoreBuilder, gitconfig_excludes_path};
 use ignore::{DirEntry, WalkBuilder};
 use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 
+use super::disk;
 use super::graph::FileId;
 use super::paths::{ancestors, parent, split};
 use super::skip::{self, MAX_FOLDER_DEPTH, Skip};
 use crate::stamp::{Stamp, Stamper};
 
 pub const IGNORE_FILES: [&str; 2] = [".gitignore", ".ignore"];
+/// A name that only a rule for all of a folder's contents can match.
+const ANY_FOLDER: &str = "\u{1}";
 
 /// What came of a file when it was last read.
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -46,12 +50,14 @@ pub fn list(
         |path: &&String| !on_the_way.contains(path.as_str()) && on_the_way.contains(parent(path));
     pruned.extend(known.keys().filter(beside_the_way).map(|path| root.join(path)));
 
-    let in_git = root.ancestors().any(|folder| folder.join(".git").exists());
+    // Whoever names a root wants it read, so rules that would hide all of it do not count.
+    let in_git = top_of_git(root).is_some_and(|top| !is_ignored_from_outside(root, top));
     let walk = WalkBuilder::new(root)
         .hidden(false)
         .parents(in_git)
         .require_git(in_git)
         .git_global(in_git)
+        .git_ignore(!ignores_itself(root))
         .current_dir(root)
         .max_depth(Some(MAX_FOLDER_DEPTH))
         .filter_entry(move |entry| {
@@ -95,11 +101,48 @@ impl Folder {
 
 /// Stamps the ignore files outside the root that apply to it.
 pub fn stamp_outer_ignore_files(root: &Path, stamper: &Stamper) -> Vec<Stamp> {
-    let Some(top) = root.ancestors().find(|folder| folder.join(".git").exists()) else { return Vec::new() };
+    let Some(top) = top_of_git(root) else { return Vec::new() };
     let above = root.ancestors().skip(1).flat_map(|folder| IGNORE_FILES.map(|name| folder.join(name)));
-    let of_git =
-        ignore::gitignore::gitconfig_excludes_path().into_iter().chain([top.join(".git/info/exclude")]);
-    above.chain(of_git).map(|path| stamper.stamp(path)).collect()
+    above.chain(excludes_of_git(top)).map(|path| stamper.stamp(path)).collect()
+}
+
+fn top_of_git(root: &Path) -> Option<&Path> {
+    root.ancestors().find(|folder| folder.join(".git").exists())
+}
+
+/// The weakest first.
+fn excludes_of_git(top: &Path) -> impl Iterator<Item = PathBuf> {
+    gitconfig_excludes_path().into_iter().chain([top.join(".git/info/exclude")])
+}
+
+/// Of these files, a later one overrules an earlier one.
+fn rules(folder: &Path, files: impl IntoIterator<Item = PathBuf>) -> Gitignore {
+    let mut builder = GitignoreBuilder::new(folder);
+    for file in files {
+        builder.add(file);
+    }
+    builder.build().unwrap_or_else(|_| Gitignore::empty())
+}
+
+/// Whether the rules above the root exclude it, a folder on the way to it, or all that it holds.
+fn is_ignored_from_outside(root: &Path, top: &Path) -> bool {
+    if root == top {
+        return false;
+    }
+    let above = root.ancestors().skip(1).take_while(|folder| folder.starts_with(top));
+    let of_folders = above.map(|folder| rules(folder, IGNORE_FILES.map(|name| folder.join(name))));
+    let nearest_first = Vec::from_iter(of_folders.chain([rules(top, excludes_of_git(top))]));
+    root.join(ANY_FOLDER).ancestors().take_while(|folder| *folder != top).any(|folder| {
+        let above = nearest_first.iter().filter(|rules| !rules.path().starts_with(folder));
+        let verdict = above.map(|rules| rules.matched(folder, true)).find(|verdict| !verdict.is_none());
+        verdict.is_some_and(|verdict| verdict.is_ignore())
+    })
+}
+
+/// Whether the root's own `.gitignore` is a bare `*`, as that of a virtual environment is.
+fn ignores_itself(root: &Path) -> bool {
+    let text = disk::read(&root.join(".gitignore")).unwrap_or_default();
+    disk::text(&text).lines().filter(|line| !line.is_empty() && !line.starts_with('#')).eq(["*"])
 }
 
 fn skip_entry(entry: &DirEntry) -> Option<Skip> {

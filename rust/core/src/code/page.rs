@@ -11,6 +11,7 @@ use xxhash_rust::xxh3::xxh3_64;
 use super::graph::{DefinitionId, FileId, Graph};
 use super::rank::MAX_FILES;
 use super::{Support, disk};
+use crate::safety::redact_keys;
 use crate::tokens::estimate;
 
 const MAX_SIGNATURE_BYTES: usize = 160;
@@ -58,9 +59,10 @@ impl<'a> Page<'a> {
         self.remaining
     }
 
-    /// Appends whole lines if they fit and leave `reserve` tokens.
+    /// Appends whole lines if they fit and leave `reserve` tokens. Keys are taken out of them.
     pub fn write(&mut self, lines: &str, quoting: Option<FileId>, reserve: usize) -> bool {
-        let lines = &printable(lines);
+        let lines = redact_keys(lines);
+        let lines = &printable(&lines);
         let tokens = estimate(lines);
         if tokens + reserve > self.remaining {
             return false;
@@ -88,7 +90,9 @@ impl<'a> Page<'a> {
             source.get(definition.bytes.0 as usize..definition.signature.0 as usize).unwrap_or_default();
         let lines = source[definition.signature.range()].lines().map(str::trim).enumerate();
         let code = lines.filter(|(at, line)| *at == 0 || !line.starts_with('#') && !line.starts_with("//"));
-        let mut signature = Vec::from_iter(code.map(|(_, line)| line)).join(" ").trim_end().to_owned();
+        // A key that is cut short can no longer be recognised.
+        let mut signature =
+            redact_keys(Vec::from_iter(code.map(|(_, line)| line)).join(" ").trim_end()).into_owned();
         if signature.len() > MAX_SIGNATURE_BYTES {
             signature.truncate(signature.floor_char_boundary(MAX_SIGNATURE_BYTES));
             signature.push_str("...");

@@ -21,7 +21,15 @@ const GENERATED_ENDINGS: &str = ".lock -lock.json -lock.yaml go.sum .map .min.js
 const SECRET_EXTENSIONS: &str = "asc env gpg jks kdbx key keystore p12 p8 pem pfx ppk tfstate tfvars";
 const SECRET_NAMES: &str = ".env .envrc .git-credentials .htpasswd .netrc .npmrc .pgpass .pypirc client_secret \
     credentials id_dsa id_ecdsa id_ed25519 id_rsa kubeconfig secret secrets service-account service_account";
-const SECRET_WORDS: &str = "apikey credential credentials passwd password passwords secret secrets token";
+const SECRET_WORDS: &str =
+    "apikey apikeys credential credentials creds passwd password passwords secret secrets token";
+/// These mean secrets only alone or after one of [`KINDS_OF_KEY`], unlike in `design-tokens.json`.
+const KEY_WORDS: &str = "key keys tokens";
+const KINDS_OF_KEY: &str = "access api auth deploy license master oauth private refresh signing ssh";
+/// What follows `env.` in the name of a `.env` file that has lost its dot.
+const STAGES: &str = "dev development local prod production stage staging test";
+/// Source code in languages that are not parsed.
+const OTHER_CODE_EXTENSIONS: &str = "cs dart erl ex hs kt lua php rb scala svelte swift vue zig";
 const DATA_EXTENSIONS: &str =
     "backup bak cfg conf csv ini json local old orig properties toml txt xml yaml yml";
 const SETTINGS_EXTENSIONS: &str = "toml yaml yml";
@@ -67,7 +75,8 @@ pub fn by_name(path: &str) -> Option<Skip> {
     let name = path.rsplit(std::path::is_separator).next().unwrap_or_default();
     let extension = name.rsplit_once('.').map_or("", |(_, extension)| extension);
     let is_code = Language::of_path(name).is_some();
-    if name.starts_with(".env.") || !is_code && is_named_as_secret(&path, name, extension) {
+    let is_source = is_code || lists(OTHER_CODE_EXTENSIONS, extension);
+    if name.starts_with(".env.") || !is_source && is_named_as_secret(&path, name, extension) {
         Some(Skip::Secret)
     } else if lists(BINARY_EXTENSIONS, extension) {
         Some(Skip::Binary)
@@ -87,11 +96,23 @@ fn is_named_as_secret(path: &str, name: &str, extension: &str) -> bool {
     };
     // A page or a guide about passwords holds none, but a data file that is named for them may.
     let is_data = extension.is_empty() || lists(DATA_EXTENSIONS, extension);
-    let mut words = path.split(|c: char| !c.is_ascii_alphanumeric());
     SECRET_NAMES.split(' ').any(begins_as)
         || lists(SECRET_EXTENSIONS, extension)
         || is_data && name.split('.').skip(1).any(|part| lists(SECRET_EXTENSIONS, part))
-        || is_data && words.any(|word| lists(SECRET_WORDS, word))
+        || name.strip_prefix("env.").is_some_and(|rest| words(rest).any(|word| lists(STAGES, word)))
+        || is_data && (words(path).any(|word| lists(SECRET_WORDS, word)) || is_named_for_keys(path, name))
+}
+
+fn is_named_for_keys(path: &str, name: &str) -> bool {
+    let stem = name.trim_start_matches('.').split('.').next().unwrap_or_default();
+    let mut pairs = words(path).zip(words(path).skip(1));
+    lists(KEY_WORDS, stem)
+        || words(stem).last() == Some("key")
+        || pairs.any(|(kind, word)| lists(KEY_WORDS, word) && lists(KINDS_OF_KEY, kind))
+}
+
+fn words(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|c: char| !c.is_ascii_alphanumeric())
 }
 
 /// Decides from the bytes.
