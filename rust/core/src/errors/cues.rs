@@ -25,12 +25,18 @@ pub(super) enum Cue {
     BuildPassed,
     /// A Python traceback begins.
     Traceback,
-    /// The Python exception above led to another one.
+    /// The Python exception above was given as the reason for the next one.
     Chained,
+    /// The Python exception above was caught, and its handler raised the next one.
+    Handled,
+    /// The next traceback did not stop Python.
+    Ignored,
+    /// Node died of the error above.
+    NodeExit,
 }
 
 /// Lowercase phrases of four bytes or more, separated by `|`.
-const PHRASES: [(Cue, &str); 10] = [
+const PHRASES: [(Cue, &str); 13] = [
     (Cue::Mention, "error|fail|fatal|exception|panic|err!|err_|severe|assert|.go:|caused by|ora-"),
     (
         Cue::Complaint,
@@ -41,7 +47,7 @@ const PHRASES: [(Cue, &str); 10] = [
     (
         Cue::Symptom,
         "command not found|: not found|not recognized as|no module named|cannot find module|undefined reference to|\
-         cannot find -l|undefined symbol|error while loading shared|no space left on|segmentation fault|\
+         cannot find -l|undefined symbol|multiple definition of `|error while loading shared|no space left on|segmentation fault|\
          missing go.sum entry|no required module provides|dubious ownership|convergence error|\
          upper bound dependencies error|banned dependency|certificate problem|certificate verify failed|\
          signed by unknown authority|cannot connect to the docker|error response from daemon|pull access denied|\
@@ -72,7 +78,10 @@ const PHRASES: [(Cue, &str); 10] = [
     (Cue::TestsPassed, "failures: 0, errors: 0|result: ok.| passed in |0 tests failed"),
     (Cue::BuildPassed, "build success|finished: success|successfully installed|compiled successfully"),
     (Cue::Traceback, "traceback (most recent"),
-    (Cue::Chained, "during handling of the above|was the direct cause of"),
+    (Cue::Chained, "was the direct cause of"),
+    (Cue::Handled, "during handling of the above"),
+    (Cue::Ignored, "exception ignored |--- logging error ---"),
+    (Cue::NodeExit, "node.js v"),
 ];
 
 const BUCKET_BITS: u32 = 13;

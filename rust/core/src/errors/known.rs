@@ -3,15 +3,15 @@
 //! An error that is listed here is reduced to its kind and its subject, so that every wording and
 //! wrapping of it gets one fingerprint. Any other error is known by its whole message.
 
-use super::normalize::{Role, Token, split_url};
-use super::vocabulary::after_last;
+use super::normalize::{Role, Token, file_name, split_url};
+use super::vocabulary::{after_last, listed};
 use rustc_hash::FxHashMap;
 use std::sync::LazyLock;
 
 /// Kinds with their wordings, separated by `|`. The first that fits wins.
 ///
 /// A wording is a run of tokens, led by the error's type. `$` captures a subject, `_` skips one
-/// token and `*` skips any number.
+/// token and `*` skips any number. A final `…` captures all that is left.
 const KNOWN: &[(&str, &str)] = &[
     ("missing-python-module", "no module named $"),
     (
@@ -20,6 +20,11 @@ const KNOWN: &[(&str, &str)] = &[
     ),
     ("missing-distribution", "satisfies the requirement $|no matching distribution found for $"),
     ("externally-managed-python", "externally-managed-environment|environment is externally managed"),
+    (
+        "missing-go-package",
+        "cannot find module providing package $ * disabled by $ $|cannot find module providing package $|\
+         no required module provides package $|cannot find module for path $",
+    ),
     (
         "missing-node-module",
         "cannot find module $|err_module_not_found cannot find package $|can't resolve $",
@@ -42,7 +47,6 @@ const KNOWN: &[(&str, &str)] = &[
         "missing-go-sum-entry",
         "go.sum entry for module providing package $|$ missing go.sum entry|missing go.sum entry",
     ),
-    ("missing-go-package", "no required module provides package $"),
     (
         "class-file-too-new",
         "unsupportedclassversionerror|class file has wrong version|compiled by a more recent version of the java",
@@ -67,7 +71,8 @@ const KNOWN: &[(&str, &str)] = &[
          requires $ <version> running|requires a different $",
     ),
     ("missing-linker-library", "cannot find $ no such file|library not found for $"),
-    ("missing-linker-symbol", "undefined reference to $|undefined symbol $"),
+    ("missing-linker-symbol", "undefined reference to $ …|undefined symbol $"),
+    ("duplicate-linker-symbol", "multiple definition of $"),
     ("missing-shared-library", "$ cannot open shared object file"),
     ("missing-cmake-package", "package configuration file provided by $"),
     (
@@ -100,6 +105,14 @@ const BORROW_CODES: [&str; 12] = [
     "e0716",
 ];
 
+/// Kinds whose subjects differ by letter case, and never hold a version or a folder.
+const AS_WRITTEN: [&str; 4] =
+    ["missing-python-module", "missing-python-name", "missing-linker-symbol", "duplicate-linker-symbol"];
+
+/// Python names only the first missing part of an import, and many distributions share these.
+const PYTHON_NAMESPACES: &str = "azure azure.ai azure.mgmt azure.storage backports google google.cloud jaraco \
+    opentelemetry opentelemetry.exporter opentelemetry.instrumentation sphinxcontrib zope";
+
 /// Kinds that have a remedy which holds for every subject. A missing module has none.
 pub(super) const WITH_GENERAL_REMEDY: [&str; 2] = ["missing-go-sum-entry", "require-of-es-module"];
 
@@ -108,6 +121,7 @@ struct Wording {
     kind: &'static str,
     /// The stretches between its `*`s, each as its parts.
     stretches: Vec<Vec<&'static str>>,
+    takes_rest: bool,
     /// Its place among all wordings.
     rank: usize,
 }
@@ -118,9 +132,11 @@ static WORDINGS: LazyLock<FxHashMap<&str, Vec<Wording>>> = LazyLock::new(|| {
     let kinds = KNOWN.iter().chain(&BY_PORT);
     let all = kinds.flat_map(|&(kind, wordings)| wordings.split('|').map(move |wording| (kind, wording)));
     for (rank, (kind, wording)) in all.enumerate() {
+        let (wording, takes_rest) =
+            wording.strip_suffix(" …").map_or((wording, false), |start| (start, true));
         let stretches = wording.split(" * ").map(|stretch| stretch.split(' ').collect()).collect();
         let longest = wording.split(' ').max_by_key(|word| word.len()).unwrap_or(wording);
-        by_word.entry(longest).or_default().push(Wording { kind, stretches, rank });
+        by_word.entry(longest).or_default().push(Wording { kind, stretches, takes_rest, rank });
     }
     by_word
 });
@@ -140,14 +156,23 @@ pub(super) fn recognize(tokens: &[Token]) -> Option<(&'static str, Vec<String>)>
     if BY_PORT.iter().any(|(by_port, _)| *by_port == kind) {
         return Some((kind, vec![port(tokens)?]));
     }
+    let subjects = subjects.into_iter().map(|token| match AS_WRITTEN.contains(&kind) {
+        true => token.raw.to_owned(),
+        false => subject(token),
+    });
     let spell = |subject: String| match kind {
         // The JVM writes one class with dots or with slashes.
         "missing-class" => Some(subject.replace('/', ".")),
         // A package may need pinning, but all of a project's own files need the same change.
-        "require-of-es-module" if subject.starts_with("./") => None,
+        "require-of-es-module" if subject.starts_with('.') => None,
         _ => Some(subject),
     };
-    Some((kind, subjects.into_iter().filter_map(spell).collect()))
+    Some((kind, subjects.filter_map(spell).collect()))
+}
+
+/// Whether a well-known error's subject stands for many, so that no one fix suits it.
+pub(super) fn is_ambiguous(kind: &str, subjects: &[String]) -> bool {
+    kind == "missing-python-module" && subjects.iter().any(|module| listed(PYTHON_NAMESPACES, module))
 }
 
 fn port(tokens: &[Token]) -> Option<String> {
@@ -157,7 +182,7 @@ fn port(tokens: &[Token]) -> Option<String> {
 }
 
 /// Each stretch takes its leftmost place and never goes back, which keeps the time linear.
-fn capture(wording: &Wording, mut tokens: &[Token]) -> Option<Vec<String>> {
+fn capture<'a>(wording: &Wording, mut tokens: &'a [Token<'a>]) -> Option<Vec<&'a Token<'a>>> {
     let mut subjects = Vec::new();
     for parts in &wording.stretches {
         let fits = |window: &[Token]| {
@@ -165,14 +190,11 @@ fn capture(wording: &Wording, mut tokens: &[Token]) -> Option<Vec<String>> {
         };
         let at = tokens.windows(parts.len()).position(fits)?;
         subjects.extend(
-            parts
-                .iter()
-                .zip(&tokens[at..])
-                .filter(|(part, _)| **part == "$")
-                .map(|(_, token)| subject(token)),
+            parts.iter().zip(&tokens[at..]).filter(|(part, _)| **part == "$").map(|(_, token)| token),
         );
         tokens = &tokens[at + parts.len()..];
     }
+    subjects.extend(tokens.iter().filter(|_| wording.takes_rest));
     Some(subjects)
 }
 
@@ -187,10 +209,11 @@ fn subject(token: &Token) -> String {
             .join("/");
     }
     match split_url(&raw) {
+        None if raw.starts_with("./") || raw.starts_with("../") => raw,
         Some((_, address)) => address.rsplit('/').next().unwrap_or(address).to_owned(),
         None if token.role != Role::Mask => token.text.as_ref().to_owned(),
         None if raw.starts_with(['/', '.', '~']) || raw.contains(":/") => {
-            format!("./{}", raw.rsplit('/').next().unwrap_or(&raw))
+            format!("./{}", file_name(&raw))
         }
         None => raw,
     }

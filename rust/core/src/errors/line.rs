@@ -1,6 +1,6 @@
 //! Peels a log line down to its message: times, tags, positions and labels come off.
 
-use super::shapes::{is_source_extension, is_time};
+use super::shapes::{is_source_extension, is_time, split_exception};
 use super::vocabulary::listed;
 
 const MAX_LAYERS: usize = 12;
@@ -74,6 +74,10 @@ impl<'a> Line<'a> {
             return Some(rest);
         }
         if let Some(rest) = after_any(&PLAIN_PREFIXES, body) {
+            return Some(rest);
+        }
+        // Python draws a margin beside the members of an exception group.
+        if let Some(rest) = body.strip_prefix("| ").filter(|rest| split_exception(rest, false).is_some()) {
             return Some(rest);
         }
         if let Some(thread) = body.strip_prefix("Exception in thread \"") {

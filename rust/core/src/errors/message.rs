@@ -57,7 +57,11 @@ impl Message {
         let mut body = without_advice(body).to_owned();
 
         let awaits_message = body.is_empty() && has_class && text.ends_with(':');
-        let is_wrapped = body.starts_with("By not providing");
+        let is_wrapped = body.starts_with("By not providing") || is_validation_heading(&body);
+        // javac quotes the source, and points at it, before it names the symbol.
+        let quotes_source = body == "cannot find symbol"
+            && lines.clone().nth(1).is_some_and(|pointer| Line::parse(&pointer).body == "^");
+        let lines = lines.skip(if quotes_source { 2 } else { 0 });
         for (index, next) in lines.take(MAX_CONTINUATION_LINES).enumerate() {
             let line = Line::parse(&next);
             let completes = index == 0 && (awaits_message || is_wrapped) && !line.is_frame();
@@ -69,6 +73,12 @@ impl Message {
         }
         Self { text, error_type, body }
     }
+}
+
+/// pydantic names the field on the next line.
+fn is_validation_heading(body: &str) -> bool {
+    let rest = body.trim_start_matches(|c: char| c.is_ascii_digit());
+    rest.starts_with(" validation error for ") || rest.starts_with(" validation errors for ")
 }
 
 fn unwrap(body: &str) -> Option<&str> {

@@ -6,7 +6,9 @@ use std::borrow::Cow;
 use std::net::{Ipv4Addr, Ipv6Addr};
 
 /// Words after which a number is a code, not a count.
-const CODE_WORDS: &str = "code status errno error err port signal http sqlstate winerror method oserror";
+const CODE_WORDS: &str =
+    "code status errno error err port signal http sqlstate winerror method oserror release version";
+const ARCHIVES: &str = "gz jar pom tgz war whl zip";
 const UNITS: &str = "ms s sec seconds bytes kb mb gb items rows files tests tokens characters";
 const SYSTEM_FOLDERS: [&str; 7] =
     ["/usr/bin/", "/usr/lib", "/usr/include/", "/bin/", "/etc/", "/dev/", "/var/run/"];
@@ -123,7 +125,9 @@ fn classify(raw: &str, previous: &str, next: &str, is_quoted: bool) -> Classifie
     if lower.bytes().all(|byte| byte.is_ascii_digit()) {
         let is_http_status =
             lower.len() == 3 && lower.starts_with(['4', '5']) && !listed("line column position", previous);
-        let is_code = listed(CODE_WORDS, previous) || is_http_status && !listed(UNITS, next);
+        let is_code = listed(CODE_WORDS, previous)
+            || previous.starts_with('-')
+            || is_http_status && !listed(UNITS, next);
         return if is_code { name(lower) } else { mask("<n>") };
     }
     if let Some((_, rest)) = split_url(&lower).filter(|(scheme, _)| *scheme != "file") {
@@ -141,7 +145,9 @@ fn classify(raw: &str, previous: &str, next: &str, is_quoted: bool) -> Classifie
         return mask("<time>");
     }
     if let Some(path) = path(&lower) {
-        return path;
+        // A bare name in quotes is what the error is about, and not where it happened.
+        let is_subject = is_quoted && !lower.contains(['/', ':']) && !is_generated(&lower);
+        return if is_subject { name(lower) } else { path };
     }
     if is_id(raw) {
         return mask("<id>");
@@ -151,7 +157,7 @@ fn classify(raw: &str, previous: &str, next: &str, is_quoted: bool) -> Classifie
     }
     let text = without_versions(&lower);
     if !text.contains(char::is_alphanumeric) {
-        return mask("<version>");
+        return if is_quoted { name(lower) } else { mask("<version>") };
     }
     let has_name_shape = raw
         .contains(|c: char| matches!(c, '0'..='9' | '.' | '_' | '/' | ':' | '@' | '$' | '#'))
@@ -187,7 +193,7 @@ fn endpoint(word: &str) -> Option<Classified> {
 fn path(word: &str) -> Option<Classified> {
     let file = word.trim_end_matches(|c: char| c.is_ascii_digit() || c == ':');
     let has_position = word[file.len()..].starts_with(':');
-    let name = word.rsplit('/').next().unwrap_or(word);
+    let name = file_name(word);
     let extension =
         file.rsplit('/').next().and_then(|name| name.rsplit_once('.')).map(|(_, extension)| extension);
     let is_rooted =
@@ -199,13 +205,24 @@ fn path(word: &str) -> Option<Classified> {
         return None;
     }
     let is_system = SYSTEM_FOLDERS.iter().any(|folder| word.starts_with(folder));
-    let is_generated =
-        name.starts_with("tmp") || name.starts_with(".tmp") || name.split(['.', '-', '_']).any(is_id);
-    Some(if is_system || extension.is_some() && !is_generated {
+    Some(if is_system || extension.is_some() && !is_generated(name) {
         (without_versions(name).into(), Role::Name)
     } else {
         mask("<path>")
     })
+}
+
+/// A path's last part, with its folder if every folder may have such a file or the path is a sibling's.
+pub(super) fn file_name(path: &str) -> &str {
+    let mut starts = path.rmatch_indices('/').map(|(at, _)| &path[at + 1..]).chain([path]);
+    let name = starts.next().unwrap_or(path);
+    let needs_folder =
+        name == "cargo.toml" || name.split('.').next() == Some("index") || path.starts_with("../");
+    starts.next().filter(|with_folder| needs_folder && !is_generated(with_folder)).unwrap_or(name)
+}
+
+fn is_generated(name: &str) -> bool {
+    name.starts_with("tmp") || name.starts_with(".tmp") || name.split(['.', '-', '_', '/']).any(is_id)
 }
 
 fn is_id(word: &str) -> bool {
@@ -231,6 +248,12 @@ fn is_quantity(word: &str) -> bool {
     unit.len() < word.len() && listed("ms s m h ns us µs b kb mb gb kib mib gib % th st nd rd", unit)
 }
 
+/// Whether a version is part of a name, as in `gtk-3.0` and `libfoo-1.2.so`, and not an archive's release.
+fn is_series(version: &str) -> bool {
+    let numbers = version.split('.').take_while(|part| part.starts_with(|c: char| c.is_ascii_digit()));
+    numbers.count() == 2 && !version.rsplit('.').next().is_some_and(|ending| listed(ARCHIVES, ending))
+}
+
 /// Drops the version from `name@1.2`, `group:name:jar:1.2` or `name-1.2.jar`, and the hash from `Object@1f2e3d`.
 fn without_versions(word: &str) -> String {
     let is_version = |rest: &str| {
@@ -241,7 +264,7 @@ fn without_versions(word: &str) -> String {
     let starts_version = |&(at, separator): &(usize, &str)| {
         let rest = &word[at + 1..];
         let numbered = rest.starts_with(|c: char| c.is_ascii_digit());
-        is_version(rest)
+        is_version(rest) && !(separator == "-" && is_series(rest))
             || separator == "@" && at > 0 && (numbered || is_id(rest))
             || separator == "#" && at > 0 && numbered
     };

@@ -4,6 +4,7 @@ use super::cues::{Cue, Cues};
 use super::line::{Level, Line};
 use super::shapes::split_exception;
 use super::terminal::visible;
+use super::vocabulary::find;
 
 /// Later errors mostly follow from earlier ones, so a few of each rank are enough.
 const KEPT_PER_RANK: usize = 24;
@@ -37,11 +38,22 @@ pub(super) struct Candidate {
     pub ends_traceback: bool,
     /// Whether it only announces a failure, as a failed test's name does.
     pub is_heading: bool,
+    /// Whether it is an exception, which a program may catch and print.
+    is_thrown: bool,
+    /// Whether it is worded like a well-known error.
+    is_symptom: bool,
 }
 
 impl Candidate {
     pub fn at(line_index: usize, offset: usize) -> Self {
-        Self { line_index, offset, ends_traceback: false, is_heading: false }
+        Self {
+            line_index,
+            offset,
+            ends_traceback: false,
+            is_heading: false,
+            is_thrown: false,
+            is_symptom: false,
+        }
     }
 }
 
@@ -52,6 +64,8 @@ struct Scan {
     outlived: Vec<Candidate>,
     /// The latest errors after which the output went on for long.
     survived: Vec<Candidate>,
+    /// Exceptions that a later, fatal one followed, the latest first. One may be a child process's.
+    superseded: Vec<Candidate>,
     quiet_lines: usize,
     /// Whether a compiler has complained. Its first error counts, however many notes follow.
     has_diagnostic: bool,
@@ -59,8 +73,12 @@ struct Scan {
     heading_reach: u8,
     awaits_reason: bool,
     in_traceback: bool,
-    /// The last line that ended a traceback, unless it named a well-known error.
-    replaceable: Option<usize>,
+    /// What the line before the coming or current traceback said of it.
+    is_chained: bool,
+    is_ignored: bool,
+    /// How many causes of the latest Python exception are among the reported lines.
+    kept_causes: usize,
+    last_thrown: Option<Candidate>,
 }
 
 /// The candidates in the order to try them; none if the log shows no failure.
@@ -82,7 +100,7 @@ pub(super) fn candidates(log: &str) -> Vec<Candidate> {
     if !scan.has_failed {
         scan.outlived.clear();
     }
-    [reported, logged, scan.survived, scan.outlived, worded, summaries].concat()
+    [reported, scan.superseded, logged, scan.survived, scan.outlived, worded, summaries].concat()
 }
 
 impl Scan {
@@ -99,7 +117,8 @@ impl Scan {
             return;
         }
         let line = Line::parse(text);
-        if line.body.is_empty() || line.is_frame() {
+        // The members of an exception group follow it.
+        if line.body.is_empty() || line.is_frame() || self.in_traceback && text.contains(" sub-exception") {
             return;
         }
         let is_reason = std::mem::take(&mut self.awaits_reason);
@@ -107,8 +126,7 @@ impl Scan {
             && (split_exception(line.body, true).is_some() || line.level == Level::Error)
         {
             (self.in_traceback, candidate.ends_traceback) = (false, true);
-            self.replaceable = (!cues.has(Cue::Symptom)).then_some(candidate.line_index);
-            Some(Rank::Reported)
+            Some(if std::mem::take(&mut self.is_ignored) { Rank::Logged } else { Rank::Reported })
         } else if self.in_traceback && line.body.len() < text.len() {
             // Source lines are indented, and full of alarming words.
             None
@@ -123,6 +141,11 @@ impl Scan {
         };
         let Some(rank) = rank else { return };
         candidate.is_heading = rank == Rank::Summary;
+        candidate.is_symptom = cues.has(Cue::Symptom);
+        candidate.is_thrown = candidate.ends_traceback || rank <= Rank::Logged && is_thrown(&line, text);
+        if candidate.is_thrown && !text.starts_with(' ') && !text.contains("[cause]") {
+            self.last_thrown = Some(candidate);
+        }
         self.has_diagnostic |= rank == Rank::Reported && (line.has_position || line.code.is_some());
         if rank != Rank::Worded {
             self.quiet_lines = 0;
@@ -138,7 +161,8 @@ impl Scan {
             let [reported, logged, worded, _] = &mut self.ranks;
             worded.clear();
             if !reported.is_empty() || !logged.is_empty() {
-                self.survived = reported.drain(..).chain(logged.drain(..)).collect();
+                self.survived =
+                    reported.drain(..).chain(self.superseded.drain(..)).chain(logged.drain(..)).collect();
             }
         }
     }
@@ -156,19 +180,57 @@ impl Scan {
             *self = Self { outlived: if self.has_failed { reported } else { Vec::new() }, ..Self::default() };
         } else if cues.has(Cue::TestsPassed) {
             if !self.has_failed {
-                self.ranks.iter_mut().chain([&mut self.survived]).for_each(Vec::clear);
+                self.ranks.iter_mut().chain([&mut self.survived, &mut self.superseded]).for_each(Vec::clear);
             }
             self.heading_reach = 0;
         } else if cues.has(Cue::Traceback) {
             self.in_traceback = true;
-        } else if cues.has(Cue::Chained) {
-            let replaced = self.replaceable.take();
-            self.ranks[Rank::Reported as usize].pop_if(|last| Some(last.line_index) == replaced);
+            if !std::mem::take(&mut self.is_chained) && !self.is_ignored {
+                self.kept_causes = 0;
+                self.supersede_exceptions();
+            }
+        } else if cues.has(Cue::Chained) || cues.has(Cue::Handled) {
+            self.follow_chain(cues.has(Cue::Handled));
+        } else if cues.has(Cue::Ignored) && !Line::parse(text).body.contains("Error: ") {
+            self.is_ignored = true;
+        } else if cues.has(Cue::NodeExit) && Line::parse(text).body.starts_with("Node.js v") {
+            if let Some(fatal) = self.last_thrown.take().filter(|_| !self.has_failed) {
+                self.supersede_exceptions();
+                self.ranks[Rank::Reported as usize].push(fatal);
+            }
         } else {
             return false;
         }
         true
     }
+
+    /// The last exception is the one that stopped a program. In a report of failures, all did.
+    fn supersede_exceptions(&mut self) {
+        if !self.has_failed {
+            let earlier = self.ranks[Rank::Reported as usize].extract_if(.., |line| line.is_thrown);
+            self.superseded.splice(..0, earlier);
+            self.superseded.truncate(KEPT_PER_RANK);
+        }
+    }
+
+    /// Drops the exception above, unless it is a well-known cause, which says more than its wrapper.
+    fn follow_chain(&mut self, was_handled: bool) {
+        self.is_chained = true;
+        let reported = &mut self.ranks[Rank::Reported as usize];
+        if was_handled {
+            for _ in 0..=std::mem::take(&mut self.kept_causes) {
+                reported.pop_if(|last| last.is_thrown);
+            }
+        } else if reported.pop_if(|last| last.is_thrown && !last.is_symptom).is_none() {
+            self.kept_causes += 1;
+        }
+    }
+}
+
+/// Python programs often print a failed import without its class.
+fn is_thrown(line: &Line, text: &str) -> bool {
+    !line.has_position
+        && ["Error: ", "Error [", "No module named"].iter().any(|mark| find(text, mark).is_some())
 }
 
 fn is_heading(line: &Line, cues: Cues) -> bool {

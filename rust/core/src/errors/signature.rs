@@ -1,7 +1,7 @@
 //! What identifies an error, and when two errors have one cause.
 
 use super::cues::Cues;
-use super::known::{WITH_GENERAL_REMEDY, recognize};
+use super::known::{WITH_GENERAL_REMEDY, is_ambiguous, recognize};
 use super::message::Message;
 use super::normalize::{Role, Token, respell, tokens};
 use super::vocabulary::{find, is_filler, is_stock, listed, meaning};
@@ -91,7 +91,8 @@ impl Signature {
         let bare_words = names().next().is_none().then(|| content(&clauses).1.len());
         let names_file = names().any(|name| name.contains(['.', '/']));
         let says = |phrase| find(&normalized, phrase).is_some();
-        let lost_file = says("<path>") && says("no such file") && !names_file;
+        let lost_file = !names_file
+            && (says("no such file") && (says("<path>") || says("os error")) || says("denied os error"));
         let is_vague = is_assertion || lost_file || VAGUE_MESSAGES.into_iter().any(says);
         let says_nothing = message.error_type.is_none() && bare_words.is_some_and(|words| words < 2);
         let specificity = if says_nothing || Cues::of(&message.body).is_summary() {
@@ -108,9 +109,10 @@ impl Signature {
     fn well_known(kind: &str, mut names: Vec<String>) -> Self {
         let mut normalized = [kind, ": ", &names.join(" ")].concat();
         normalized.truncate(normalized.trim_end_matches([':', ' ']).len());
+        let specificity = if is_ambiguous(kind, &names) { Specificity::Vague } else { Specificity::Specific };
         names.insert(0, kind.to_owned());
         let clauses = vec![Clause { names, words: Vec::new() }];
-        Self { normalized, specificity: Specificity::Specific, is_well_known: true, class: None, clauses }
+        Self { normalized, specificity, is_well_known: true, class: None, clauses }
     }
 
     /// This error about any package, if one remedy can serve them all. No message has this signature.

@@ -69,6 +69,34 @@ fn an_error_that_the_script_survived_gives_way_to_a_later_one() {
 }
 
 #[test]
+fn the_exception_that_stopped_the_program_is_the_error() {
+    let traceback =
+        |last: &str| format!("Traceback (most recent call last):\n  File \"a.py\", line 2\n{last}\n");
+    let caught = traceback("ModuleNotFoundError: No module named 'ujson'");
+    let fatal = traceback("»ModuleNotFoundError: No module named 'yaml'");
+    let wrapper = traceback("RuntimeError: the `fast` extra is needed");
+    let handling = "\nDuring handling of the above exception, another exception occurred:\n\n";
+    let cause = "\nThe above exception was the direct cause of the following exception:\n\n";
+    for log in [
+        format!("ERROR:root:optional\n{caught}{fatal}"),
+        format!("{}{fatal}", caught.repeat(30)),
+        format!("ERROR: No module named 'ujson'\n{}", traceback("»KeyError: 'DATABASE_URL'")),
+        format!("{caught}{handling}{fatal}"),
+        format!("{caught}{cause}{wrapper}{handling}{fatal}"),
+        format!("{caught}{fatal}{cause}{wrapper}"),
+        format!("{fatal}Exception ignored in: <function Pool.__del__>\n{wrapper}"),
+        format!("{fatal}{}", traceback("CalledProcessError: Command 'a' returned non-zero exit status 1.")),
+        format!("»a.c:1:1: fatal error: Python.h: No such file or directory\n{wrapper}"),
+        format!("= FAILURES =\nE   ModuleNotFoundError: No module named 'ujson'{handling}»E   KeyError: 'A_URL'"),
+        "  + Exception Group Traceback (most recent call last):\n  |   File \"a.py\", line 1\n  | ExceptionGroup: in a TaskGroup (1 sub-exception)\n»    | KeyError: 'A_URL'".into(),
+        "Error: Cannot find module 'bufferutil'\n    at a.js:1:1\n  throw err;\n  ^\n\n»ReferenceError: fetch is not defined\n    at a.js:2:1\n\nNode.js v16.20.2".into(),
+    ] {
+        let (log, line) = marked(&log);
+        assert_eq!(diagnose_failure(&log).line_index, line, "{log}");
+    }
+}
+
+#[test]
 fn passing_output_and_source_code_hold_no_error() {
     for text in [
         "",
@@ -97,6 +125,8 @@ fn errors_that_name_no_cause_are_not_specific() {
             "--- FAIL: TestTax (0.00s)\n    tax_test.go:9: got 3, want 4\nFAIL\tshop\t0.01s",
             Specificity::Vague,
         ),
+        ("ModuleNotFoundError: No module named 'google'", Specificity::Vague),
+        ("Error: No such file or directory (os error 2)", Specificity::Vague),
         ("java.lang.NullPointerException", Specificity::Vague),
         ("Shop.java:3: error: cannot find symbol", Specificity::Vague),
         ("FileNotFoundError: [Errno 2] No such file or directory: '/srv/data/input'", Specificity::Vague),
