@@ -76,7 +76,7 @@ def valkey(home, tmp_path_factory, monkeypatch):
     if not PROGRAM:
         pytest.skip("install valkey-server or redis-server")
     server = ValkeyServer(tmp_path_factory.mktemp("valkey"))
-    monkeypatch.setenv("MESSOR_STORE", server.url(lease_seconds=1))
+    monkeypatch.setenv("MESSOR_STORE", server.url(timeout_seconds=30, lease_seconds=2))
     yield server
     server.close()
 

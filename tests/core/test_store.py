@@ -9,6 +9,7 @@ import messor
 import pytest
 from calling import PLAIN_CLIENT, ask, finished, ours
 from messor import state
+from serving import until
 
 
 @pytest.mark.usefixtures("either_store")
@@ -48,8 +49,7 @@ with messor.run("outer", budget_usd=1), concurrent.futures.ProcessPoolExecutor(1
 
 def test_a_busy_new_store_loses_nothing(upstream, python, rows, home):
     processes = [python(PLAIN_CLIENT + "for _ in range(50): post()", upstream.url) for _ in range(8)]
-    while len(upstream.received) < 10:
-        time.sleep(0.01)
+    until(lambda: len(upstream.received) >= 10)
     with closing(sqlite3.connect(home / "ledger.db", timeout=30)) as other:
         other.execute("BEGIN IMMEDIATE")
         time.sleep(1)

@@ -2,6 +2,7 @@
 
 import asyncio
 import signal
+import threading
 import time
 
 import httpx2
@@ -47,14 +48,22 @@ def node(python, tmp_path):
 
 @pytest.fixture
 def impatient(valkey, monkeypatch):
-    monkeypatch.setenv("MESSOR_STORE", valkey.url(timeout_seconds=0.5, lease_seconds=1))
+    monkeypatch.setenv("MESSOR_STORE", valkey.url(timeout_seconds=1.5, lease_seconds=6))
 
 
 def test_a_race_with_a_kill_and_a_restart_overspends_nothing_and_loses_no_trail(
     valkey, upstream, node, cli, rows, monkeypatch
 ):
     monkeypatch.setenv("MESSOR_STORE", valkey.url(timeout_seconds=30, lease_seconds=2))
-    upstream.always(usage=(10, 3000), delay=0.05)
+    restarted = threading.Event()
+
+    def respond(received):
+        # However slow this test is, money is left for after the restart.
+        restarted.wait(60 if len(upstream.received) > 80 else 0)
+        time.sleep(0.05)
+        return upstream.default(received, usage=(10, 3000))
+
+    upstream.respond = respond
     cli("budget", "set", "team", "--usd", "3")
     doomed, survivor = (node(name, RACER, upstream.url, name) for name in "ab")
     acknowledged = [doomed.stdout.readline().strip() for _ in range(9)]
@@ -63,6 +72,7 @@ def test_a_race_with_a_kill_and_a_restart_overspends_nothing_and_loses_no_trail(
     valkey.kill()
     calls_before_restart = len(upstream.received)
     valkey.start()
+    restarted.set()
     acknowledged += doomed.stdout.read().split() + finished(survivor).split()
     eventually(lambda: cli("budget", "status", "team", "--json")["held_usd"] == 0)
     billed, booked = len(upstream.received) * 0.03002, cli("budget", "status", "team", "--json")["spent_usd"]
@@ -92,11 +102,13 @@ def test_narrowed_calls_learn_in_the_shared_store(valkey, upstream, home):
 
 
 def test_a_silent_machine_keeps_its_row_and_is_counted_once(valkey, upstream, node, cli, rows):
-    upstream.always(usage=(10, 10), delay=1)
+    is_booked = threading.Event()
+    upstream.respond = lambda received: is_booked.wait(60) and upstream.default(received, usage=(10, 10))
     slow = node("a", "with messor.run('job', budget_usd=1): post()", upstream.url)
     eventually(lambda: upstream.received)
     slow.send_signal(signal.SIGSTOP)
     booked = eventually(lambda: cli("budget", "status", "job", "--json")["spent_usd"])
+    is_booked.set()
     slow.send_signal(signal.SIGCONT)
     finished(slow)
     assert [row.status for row in rows()] == ["abandoned", "reversed", "ok"]
@@ -105,14 +117,13 @@ def test_a_silent_machine_keeps_its_row_and_is_counted_once(valkey, upstream, no
     assert cli("budget", "status", "job", "--json")["spent_usd"] == booked > 0.03
 
 
-def test_the_heartbeat_keeps_a_long_call_held_and_claimed(valkey, upstream, node, cli, rows):
-    upstream.always(delay=3.5)
+def test_the_heartbeat_keeps_a_long_call_held_and_claimed(valkey, upstream, node, cli, rows, monkeypatch):
+    monkeypatch.setenv("MESSOR_STORE", valkey.url(lease_seconds=3))
+    upstream.always(delay=8)
     script = "with messor.run('job', budget_usd=1): post(temperature=0)"
     nodes = [node(name, script, upstream.url) for name in "ab"]
     eventually(lambda: upstream.received)
-    while not rows():
-        cli("budget", "status", "job")
-        time.sleep(0.1)
+    eventually(lambda: cli("budget", "status", "job") and rows())
     list(map(finished, nodes))
     assert sorted(row.status for row in rows()) == ["cached", "ok"]
 

@@ -20,7 +20,7 @@ def secured(tmp_path):
 
     yield start
     for server in started:
-        server.kill()
+        server.close()
 
 
 @pytest.mark.parametrize("scheme", ["valkeys", "rediss"])
