@@ -52,6 +52,21 @@ def test_callers_do_not_share_entries(upstream):
     assert len(upstream.received) == 4
 
 
+def test_a_cache_key_that_the_agents_sdk_made_up_is_not_part_of_the_key(upstream):
+    client = messor.wrap(upstream.openai())
+    ask(client, temperature=0, prompt_cache_key="agents-sdk:run:1")
+    ask(client, temperature=0, prompt_cache_key="agents-sdk:run:2", prompt_cache_retention="24h")
+    assert [received.json["prompt_cache_key"] for received in upstream.received] == ["agents-sdk:run:1"]
+
+
+@pytest.mark.parametrize("field", ["user", "safety_identifier", "prompt_cache_key", "metadata"])
+def test_a_callers_own_users_do_not_share_entries(upstream, field):
+    client = messor.wrap(upstream.openai())
+    for user in ("red", "blue", "red"):
+        ask(client, temperature=0, **{field: {"user": user} if field == "metadata" else user})
+    assert len(upstream.received) == 2
+
+
 def test_a_hit_does_not_extend_an_entrys_life(upstream, rows, monkeypatch):
     monkeypatch.setenv("MESSOR_CACHE_TTL_SECONDS", "60")
     start = now = time.time()

@@ -38,6 +38,14 @@ const NEUTRAL_HEADERS: [&str; 24] = [
     "x-stainless-",
 ];
 
+/// Whether a field only steers the provider's prompt cache, and so cannot change an answer.
+///
+/// OpenAI's Agents SDK makes up a `prompt_cache_key` for each run or session. One that the caller
+/// chose stays in the key, as `user` and `metadata` do, since it may stand for one of their users.
+fn is_neutral(name: &str, value: &[u8]) -> bool {
+    name == "prompt_cache_retention" || (name == "prompt_cache_key" && value.starts_with(b"\"agents-sdk:"))
+}
+
 /// Who is asking whom: a digest of the URL, the credentials and the headers that may matter.
 pub fn caller_scope<'a>(url: &str, headers: impl Iterator<Item = (&'a [u8], &'a [u8])>) -> Key {
     let begins = |name: &[u8], start: &str| {
@@ -67,12 +75,13 @@ pub fn caller_scope<'a>(url: &str, headers: impl Iterator<Item = (&'a [u8], &'a 
 impl Request {
     /// The key of this request's `repeat`-th answer for one caller. Field order does not matter.
     pub fn key(&self, scope: &Key, repeat: u64) -> Key {
-        let content = self.fields.iter().fold(0u128, |sum, field| {
-            sum.wrapping_add(xxh3_128_with_seed(
-                &self.body[field.value.clone()],
-                xxh3_64(field.name.as_bytes()),
-            ))
-        });
+        let content = self
+            .fields
+            .iter()
+            .map(|field| (&field.name, &self.body[field.value.clone()]))
+            .filter(|(name, value)| !is_neutral(name, value))
+            .map(|(name, value)| xxh3_128_with_seed(value, xxh3_64(name.as_bytes())))
+            .fold(0, u128::wrapping_add);
         digest([scope.as_slice(), &content.to_le_bytes(), &repeat.to_le_bytes()].into_iter())
     }
 }
