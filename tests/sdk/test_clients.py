@@ -11,6 +11,7 @@ from calling import HELLO, ask, ask_claude, finished, words
 from google import genai
 from google.oauth2.credentials import Credentials
 from messor.runs.scope import CURRENT
+from openai.providers import bedrock
 from upstream import Reply, chat, gemini, messages, responses
 
 CLAUDE = "claude-sonnet-4-5@20250929"
@@ -85,6 +86,25 @@ def test_a_client_that_cannot_be_metered_is_refused(upstream):
     client = anthropic.AnthropicBedrock(api_key="k", aws_region="us-east-1", base_url=upstream.url)
     with pytest.raises(messor.InputError, match="AnthropicBedrockMantle"):
         messor.wrap(client)
+
+
+@pytest.mark.parametrize(
+    "kind", [anthropic.AnthropicAWS, anthropic.AsyncAnthropicAWS, anthropic.AnthropicBedrockMantle]
+)
+def test_an_anthropic_client_that_signs_its_requests_is_refused(upstream, kind):
+    place = {"aws_region": "us-east-1", "base_url": upstream.url}
+    place |= {} if kind is anthropic.AnthropicBedrockMantle else {"workspace_id": "w"}
+    with pytest.raises(messor.InputError, match=r"SigV4.*API key"):
+        messor.wrap(kind(aws_access_key="a", aws_secret_key="s", **place))
+    assert isinstance(messor.wrap(kind(api_key="k", **place)), kind)
+
+
+@pytest.mark.parametrize("kind", [openai.OpenAI, openai.AsyncOpenAI])
+def test_an_openai_client_that_signs_its_requests_is_refused(upstream, kind):
+    place = {"region": "us-east-1", "base_url": upstream.url}
+    with pytest.raises(messor.InputError, match=r"SigV4.*API key"):
+        messor.wrap(kind(provider=bedrock(access_key_id="a", secret_access_key="s", **place)))
+    assert isinstance(messor.wrap(kind(provider=bedrock(api_key="k", **place))), kind)
 
 
 @pytest.mark.parametrize("number", [float, str])

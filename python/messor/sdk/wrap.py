@@ -19,6 +19,8 @@ from messor.trails.trails import Trails
 Client = TypeVar("Client")
 
 _SDK_ERRORS = {"openai": "OpenAIError", "anthropic": "AnthropicError"}
+_GEMINI_LAZY = "google.genai._gaos."
+"""The package of the resources that a google-genai client makes on first use, such as `.interactions`."""
 
 
 def wrap(
@@ -54,7 +56,12 @@ def attach(client: Client, pipeline: Pipeline) -> Client:
     if any(cls.__name__ == "BaseBedrockClient" for cls in type(client).__mro__):
         raise InputError(
             f"{type(client).__name__} speaks Bedrock's InvokeModel API, which Messor cannot meter: "
-            "use AnthropicBedrockMantle"
+            "use AnthropicBedrockMantle with an API key"
+        )
+    if _signs_requests(client):
+        raise InputError(
+            f"this {type(client).__name__} signs its requests with AWS SigV4, and Messor's changes to a "
+            "request would break the signature: give it an API key in place of AWS credentials"
         )
     if (sdk := next(iter(packages & _SDK_ERRORS.keys()), None)) and hasattr(original, "copy"):
         translate = functools.partial(_as_sdk_error, getattr(sys.modules[sdk], _SDK_ERRORS[sdk]))
@@ -63,7 +70,7 @@ def attach(client: Client, pipeline: Pipeline) -> Client:
             http_client=_wrap_http(original._client, pipeline, translate), **direct
         )
         return wrapped
-    if "google" in packages and hasattr(original, "_api_client"):
+    if "google" in packages and hasattr(original, "_api_client") and not _is_lazy_resource(client):
         wrapped = _with_api_client(
             original, original._api_client, _wrap_gemini(original._api_client, pipeline)
         )
@@ -73,6 +80,12 @@ def attach(client: Client, pipeline: Pipeline) -> Client:
     raise InputError(
         f"messor.wrap takes an openai, anthropic or google-genai client, not {type(client).__name__}"
     )
+
+
+def _signs_requests(client: object) -> bool:
+    """Anthropic's AWS clients say so. OpenAI's hold a Bedrock provider, which prepares each request."""
+    prepare = getattr(getattr(client, "_provider_runtime", None), "prepare_request", None)
+    return getattr(client, "_use_sigv4", False) or "SigV4" in getattr(prepare, "__qualname__", "")
 
 
 def _wrap_http(http: Any, pipeline: Pipeline, translate: Translate) -> Any:
@@ -126,9 +139,16 @@ def _with_api_client(owner: Any, old: object, new: object) -> Any:
     for name, value in vars(owner).items():
         if value is old:
             vars(copied)[name] = new
+        elif _is_lazy_resource(value):
+            # It holds the old HTTP client, so the copy must make its own.
+            vars(copied)[name] = None
         elif getattr(value, "__dict__", {}).get("_api_client") is old and name != "_messor_original":
             vars(copied)[name] = _with_api_client(value, old, new)
     return copied
+
+
+def _is_lazy_resource(value: object) -> bool:
+    return type(value).__module__.startswith(_GEMINI_LAZY)
 
 
 def _as_sdk_error(sdk_error: type, error: MessorError) -> Exception:
