@@ -9,7 +9,7 @@ from calling import ask, ask_claude
 from messor import state
 from messor.spend.catalogue import Catalogue
 from messor.spend.usage import Usage
-from upstream import chat
+from upstream import Reply, chat, gemini, responses
 
 
 def cost_of(call):
@@ -115,6 +115,66 @@ def test_the_service_tier_that_served_sets_the_price(upstream, tier, usd):
     reply.body["service_tier"] = tier
     upstream.script.append(reply)
     assert cost_of(lambda: ask(messor.wrap(upstream.openai()), service_tier="auto")) == usd
+
+
+@pytest.mark.parametrize("model", ["gemini-3.5-flash", "gemini-2.5-pro"])
+def test_geminis_tiers_are_priced_and_bounded(upstream, model):
+    client = messor.wrap(upstream.gemini())
+
+    def generate(tier):
+        reply = gemini(False, usage=(10, 10_000))
+        reply.body["usageMetadata"]["serviceTier"] = tier
+        upstream.respond = lambda received: reply
+        config = {"service_tier": tier, "max_output_tokens": 10_000}
+        return cost_of(lambda: client.models.generate_content(model=model, contents="Hi", config=config))
+
+    usd = generate("standard")
+    assert (generate("flex"), generate("priority")) == pytest.approx((0.5 * usd, 1.8 * usd))
+    with messor.run(budget_usd=1.5 * usd), pytest.raises(messor.BudgetExceeded):
+        generate("priority")
+
+
+def test_a_twelve_hour_cache_write_is_priced_and_bounded(upstream, rows):
+    client, reply = messor.wrap(upstream.openai()), responses({"model": "gpt-6.2-sol"})
+    writes = {"ttl_12h_tokens": 60_000, "ttl_30m_tokens": 40_000}
+    details = {"cache_write_tokens": 100_000, "cache_write_tokens_details": writes}
+    reply.body["usage"] = {"input_tokens": 100_000, "output_tokens": 0, "input_tokens_details": details}
+    upstream.respond = lambda received: (
+        Reply({"input_tokens": 10_000}) if "tokens" in received.path else reply
+    )
+
+    def write(ttl):
+        options = {"max_output_tokens": 16, "prompt_cache_options": {"ttl": ttl}}
+        with messor.run(budget_usd=0.03):
+            client.responses.create(model="gpt-6.2-sol", input=" word" * 10_000, **options)
+
+    with pytest.raises(messor.BudgetExceeded):
+        write("12h")
+    write("30m")
+    assert (rows()[-1].usage.cache_write_long, rows()[-1].cost) == (60_000, 60_000 * 4000 + 40_000 * 2500)
+
+
+def test_a_decision_is_billed_for_its_input_alone(upstream, rows):
+    usage = {"input_tokens": 100_000, "input_tokens_details": {"cached_tokens": 50_000}, "output_tokens": 9}
+    upstream.respond = lambda received: Reply({"model": "gpt-6-luna", "answers": [], "usage": usage})
+    client, asked = messor.wrap(upstream.openai()), {"model": "gpt-6-luna", "input": "Hi", "questions": []}
+    with messor.run(budget_usd=0), pytest.raises(messor.BudgetExceeded, match="could need"):
+        client.decisions.create(**asked)
+    with messor.run(budget_usd=1):
+        client.decisions.create(**asked)
+    assert [row.cost for row in rows()] == [0, 50_000 * 100 + 50_000 * 10]
+    assert [received.json for received in upstream.received] == [asked]
+
+
+def test_a_gemini_decision_is_metered_and_a_file_that_it_names_is_allowed_for(upstream, rows):
+    usage = {"total_input_tokens": 1000, "total_output_tokens": 0, "total_tokens": 1000}
+    upstream.respond = lambda received: Reply({"answers": {}, "usage": usage})
+    client, asked = messor.wrap(upstream.gemini()), {"model": "gemini-decision-2", "questions": {}}
+    with messor.run(budget_usd=0.001):
+        client.decisions.create(input="Hi", **asked)
+        with pytest.raises(messor.BudgetExceeded):
+            client.decisions.create(input=[{"type": "video", "uri": "files/f"}], **asked)
+    assert [row.cost for row in rows()] == [100_000, 0]
 
 
 def test_our_price_equals_each_real_bill(data):

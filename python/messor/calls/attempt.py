@@ -129,6 +129,8 @@ def _send(meter: Meter, body: bytes) -> Steps[Answer]:
 def _dearest_input_rate(call: Call, card: Card, markers: list[tuple[int, bool]]) -> str:
     if call.request.long_markers or any(long for _, long in markers):
         return "cache_write_long"
+    if b'"12h"' in (call.request.field("prompt_cache_options") or b""):
+        return "cache_write_long"
     return "cache_write" if markers or call.request.markers or not call.api.marked_cache else "input"
 
 

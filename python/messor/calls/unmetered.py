@@ -8,10 +8,17 @@ UNMETERED = "unmetered"
 _BILLED = re.compile(
     r"""(?:
         /images/(?:generations|edits|variations) | /audio/(?:speech|transcriptions|translations)
-        | /videos(?:/edits|/extensions|/[^/]+/remix)? | /realtime/calls | /live/sessions
+        | /videos(?:/edits|/extensions|/[^/]+/remix)?
+        | /realtime/calls(?:/[^/]+/accept)? | /live/sessions/[^/]+/(?:accept|fork)
         | /batches | /batchPredictionJobs | :batchGenerateContent | :asyncBatchEmbedContent
-        | /fine_tuning/jobs | /tuningJobs | /tunedModels
+        | /fine_tuning/jobs(?:/[^/]+/resume)? | /graders/run | /tuningJobs | /tunedModels
+        | :validateReinforcementTuningReward
         | /runs | /submit_tool_outputs | /sessions(?:/[^/]+/events)? | /interactions | /cachedContents
+        # Hosted agents' work, started now or on a schedule.
+        | /agents/automations(?:/[^/]+/(?:invocations|resume))? | /v1/deployments(?:/[^/]+/(?:run|unpause))?
+        | /v1/dreams | /triggers(?:/[^/]+/executions)?
+        # Containers are billed from their start, and Gemini's file search for what it indexes.
+        | /containers | /agents/environments | :uploadToFileSearchStore | :importFile
         | :predict | :predictLongRunning | (?<!count-tokens):rawPredict | :streamRawPredict | /v1/complete
         # Tuned models, and those on endpoints of their own.
         | :generateContent | :streamGenerateContent

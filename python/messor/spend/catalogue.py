@@ -121,13 +121,7 @@ def _overridden(name: str, listing: Listing, own: Mapping[str, Any], marked_cach
         ladder.append((step.get("above_tokens", -1), usd))
     factors = {STANDARD: 1.0} | _DEFAULT_SERVICE_TIERS | own.get("service_tiers", {})
     tiers = {
-        tier: [(above, _scaled(usd, factor)) for above, usd in reversed(ladder)]
+        tier: [(above, Rates.from_usd(usd).scaled(factor)) for above, usd in reversed(ladder)]
         for tier, factor in factors.items()
     }
     return structs.replace(listing, tiers=tiers, configured=True)
-
-
-def _scaled(usd: Mapping[str, float], factor: float) -> Rates:
-    return Rates.from_usd(
-        {part: price if part == "search" else price * factor for part, price in usd.items()}
-    )

@@ -7,6 +7,7 @@ from typing import Any
 
 from genai_prices import types
 from genai_prices.data_snapshot import get_snapshot
+from msgspec import structs
 
 from messor.spend.prices import STANDARD, Ladder, Listing, Rates
 
@@ -26,6 +27,10 @@ _RELEASE_TAGS = re.compile(
     r"(?:[-@:._](?:\d{4}-\d\d-\d\d|\d\d-\d\d(?:\d\d)?|\d{3,8}|0|v\d+|latest|preview|exp))*"
 )
 _HALF_HOUR = 1800
+# genai-prices gives these multiples only in its comments. A 12-hour write's is of the input price.
+_TWELVE_HOUR_WRITES = {"gpt-6.1-terra": 2.5, "gpt-6.2-astra": 2.0, "gpt-6.2-sol": 2.0, "gpt-6.3-astra": 2.0}
+_GEMINI_PRIORITY = 1.8
+_GEMINI_FLEX = 0.5
 
 
 def look_up(origin: str, name: str, now: float) -> Listing:
@@ -40,7 +45,29 @@ def look_up(origin: str, name: str, now: float) -> Listing:
         tier: variant.when for variant in model.price_variants or () for tier in variant.when.values()
     }
     tiers = {tier: _ladder(model.get_prices(moment, context)) for tier, context in contexts.items()}
+    if multiple := _TWELVE_HOUR_WRITES.get(model.id):
+        tiers = {tier: _with_long_writes(ladder, multiple) for tier, ladder in tiers.items()}
+    if provider.id == "google" and model.id.startswith("gemini"):
+        tiers = _gemini_tiers(tiers) | tiers
     return Listing(tiers, provider.id, model.context_window, valid_until=_next_change(model, now))
+
+
+def _with_long_writes(ladder: Ladder, multiple: float) -> Ladder:
+    return [
+        (above, structs.replace(rates, cache_write_long=round(rates.input * multiple)))
+        for above, rates in ladder
+    ]
+
+
+def _gemini_tiers(listed: dict[str, Ladder]) -> dict[str, Ladder]:
+    """Flex costs what a batch does. Some models' batches get no discount on cache reads."""
+    standard = listed[STANDARD]
+    halved = [
+        (above, structs.replace(rates.scaled(_GEMINI_FLEX), cache_read=rates.cache_read))
+        for above, rates in standard
+    ]
+    priority = [(above, rates.scaled(_GEMINI_PRIORITY)) for above, rates in standard]
+    return {"flex": listed.get("batch", halved), "priority": priority}
 
 
 def _provider(origin: str, name: str) -> types.Provider | None:

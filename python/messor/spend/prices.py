@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from messor.spend.usage import Usage
 
@@ -33,6 +33,10 @@ class Rates(Struct, frozen=True, gc=False):
         for name, parent in _PARENTS.items():
             picos.setdefault(name, picos.get(parent, 0))
         return cls(**picos)
+
+    def scaled(self, factor: float) -> "Rates":
+        """A service tier changes the price of tokens, and not that of searches or requests."""
+        return structs.replace(self, **{name: round(getattr(self, name) * factor) for name in _PARENTS})
 
     def cost(self, usage: Usage) -> int:
         picos = (

@@ -5,6 +5,7 @@ import re
 
 from messor.calls.apis.anthropic import Messages, VertexMessages
 from messor.calls.apis.base import Api
+from messor.calls.apis.decisions import Decisions
 from messor.calls.apis.gemini import GeminiEmbeddings, GenerateContent
 from messor.calls.apis.openai_chat import Chat, Completions, Embeddings
 from messor.calls.apis.openai_responses import Responses
@@ -15,6 +16,7 @@ _APIS: dict[str, Api] = {
     r"/completions": Completions(),
     r"/embeddings": Embeddings(),
     r"/responses(?:/compact)?": Responses(),
+    r"/decisions": Decisions(),
     r"/v1/messages": Messages(),
     r"/anthropic/models/(?!count-tokens:)[^:]+:(?:rawPredict|streamRawPredict)": VertexMessages(),
     r"/models/[^:]+:(?:generateContent|streamGenerateContent)": GenerateContent(),

@@ -10,9 +10,14 @@ from messor.spend.usage import Usage
 Usd = Annotated[float, Meta(ge=0, le=10**6)] | None
 
 
+class _Writes(Struct, gc=False):
+    ttl_12h_tokens: Count = None
+
+
 class _Details(Struct, gc=False):
     cached_tokens: Count = None
     cache_write_tokens: Count = None
+    cache_write_tokens_details: _Writes | None = None
     reasoning_tokens: Count = None
     audio_tokens: Count = None
 
@@ -44,13 +49,16 @@ class OpenAIUsage(Struct, gc=False):
         made = self.completion_tokens_details or self.output_tokens_details or _NO_DETAILS
         read = min(sent.cached_tokens or self.prompt_cache_hit_tokens or 0, prompt)
         written = min(sent.cache_write_tokens or 0, prompt - read)
+        long = min((sent.cache_write_tokens_details or _NO_WRITES).ttl_12h_tokens or 0, written)
         plain = prompt - read - written
         shown = self.completion_tokens or self.output_tokens or 0
         # Gemini's endpoint counts thinking in the total alone.
         output = max(shown, (self.total_tokens or 0) - prompt) if prompt else shown
         reasoning = made.reasoning_tokens or output - shown
         audio_in, audio_out = min(sent.audio_tokens or 0, plain), min(made.audio_tokens or 0, output)
-        reading.usage = Usage(plain, read, written, 0, output, reasoning, audio_in, audio_out, 0, searches)
+        reading.usage = Usage(
+            plain, read, written - long, long, output, reasoning, audio_in, audio_out, 0, searches
+        )
         if isinstance(self.cost, float):
             # With the caller's own key, OpenRouter's `cost` is only its fee.
             upstream = self.cost_details.upstream_inference_cost if self.is_byok and self.cost_details else 0
@@ -58,3 +66,4 @@ class OpenAIUsage(Struct, gc=False):
 
 
 _NO_DETAILS = _Details()
+_NO_WRITES = _Writes()
