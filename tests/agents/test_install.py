@@ -161,6 +161,66 @@ def test_the_users_settings_for_the_server_are_kept(cli, agent, text):
     assert path.read_text() == text
 
 
+def test_the_change_that_is_shown_holds_nothing_else_of_the_file(cli):
+    mine = {"hooks": [{"type": "command", "command": "notify --token zebra"}]}
+    settings = {"hooks": {"BeforeTool": [mine]}, "mcpServers": {"other": {"env": {"TOKEN": "zebra"}}}}
+    write(places.places("gemini", None).hooks, json.dumps(settings))
+    for flags, sign in ([], "+"), (["--uninstall"], "-"):
+        shown = cli("install", "gemini", *flags)
+        assert f"{sign} mcpServers.messor: " in shown and "zebra" not in shown
+
+
+def hook_by_hand(command, **group):
+    entry = {"type": "command", "command": command, "timeout": 5}
+    return json.dumps({"hooks": {"PreToolUse": [group | {"hooks": [entry]}]}})
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("hooks.json", hook_by_hand("messor hook")),
+        ("hooks.json", hook_by_hand("/bin/messor hook --agent codex", matcher="Bash")),
+        ("config.toml", '[[hooks.PreToolUse]]\nhooks = [{ type = "command", command = "messor hook" }]\n'),
+        ("config.toml", "[mcp_servers]\n  [mcp_servers.messor]\n  command = 'messor'\n  args = ['mcp']\n"),
+        ("config.toml", '[mcp_servers.messor]\ncommand = "/bin/messor"\nargs = ["mcp"]\n'),
+        ("config.toml", "[mcp_servers.messor]\ncommand = {command}\nargs = {args}\n"),
+    ],
+)
+def test_what_the_user_wrote_for_messor_is_neither_doubled_nor_deleted(cli, tmp_path, name, text):
+    for field, value in places.server_entry().items():
+        text = text.replace(f"{{{field}}}", json.dumps(value))
+    write(tmp_path / ".codex" / name, text)
+    before = snapshot(tmp_path)
+    for flags in [], ["--no-mcp"], []:
+        cli("install", "codex", *flags)
+        assert sum(path.read_text().count("PreToolUse") for path in (tmp_path / ".codex").iterdir()) == 1
+    for _twice in range(2):
+        assert "stays in" in cli("install", "codex", "--uninstall")
+        assert snapshot(tmp_path) == before
+
+
+def test_an_install_from_a_place_that_moved_is_still_taken_out(cli, tmp_path, monkeypatch):
+    before = snapshot(tmp_path)
+    with monkeypatch.context() as moved:
+        moved.setattr(places, "own_command", lambda: [str(tmp_path / "old env" / "messor")])
+        cli("install", "codex")
+    cli("install", "codex")
+    cli("install", "codex", "--uninstall")
+    assert snapshot(tmp_path) == before
+
+
+def test_later_tables_in_codexs_settings_are_seen_and_kept(cli, tmp_path):
+    cli("install", "codex")
+    command = json.dumps(places.hook_entries("codex")["Stop"]["command"])
+    later = f'  # mine\n  [[hooks.Stop]]\n  hooks = [{{ type = "command", command = {command} }}]\n'
+    (path := tmp_path / ".codex/config.toml").write_text(path.read_text() + later)
+    assert "The Stop hook runs twice" in str(cli("doctor", "--json", status=1))
+    cli("install", "codex")
+    cli("doctor")
+    cli("install", "codex", "--uninstall")
+    assert path.read_text() == later
+
+
 def test_doctor_names_each_problem_and_its_fix_works(cli, tmp_path, monkeypatch):
     def problems():
         return str([item for item in cli("doctor", "--json", status=1) if item["level"] == "problem"])

@@ -75,14 +75,21 @@ def _agent(agent: str) -> Iterator[Finding]:
 
 def _registered(agent: str, level: Installation, reinstall: str) -> Iterator[Finding]:
     if hooks := level.own_hooks():
-        missing = MOMENTS[agent].keys() - {place.event for place in hooks}
-        gone = [command for command in hooks.values() if not _can_run(command)]
+        missing = MOMENTS[agent].keys() - {hook.place.event for hook in hooks}
+        gone = [hook for hook in hooks if not _can_run(hook.command)]
+        written = {hook.place.event for hook in hooks if not hook.is_by_hand}
+        doubled = [hook for hook in level.hooks_by_hand() if hook.place.event in written]
         if gone:
-            yield Finding("problem", agent, f"The hook's program is gone: {gone[0]}", reinstall)
+            fix = f"Correct it in {gone[0].file.path}." if gone[0].is_by_hand else reinstall
+            yield Finding("problem", agent, f"The hook's program is gone: {gone[0].command}", fix)
+        elif doubled:
+            file, place, _ = doubled[0]
+            text = f"The {place.event} hook runs twice: {file.path} also has one of yours."
+            yield Finding("problem", agent, text, reinstall)
         elif missing:
             yield Finding("problem", agent, f"There is no hook for {', '.join(sorted(missing))}.", reinstall)
         else:
-            yield Finding("ok", agent, f"The hook is in {level.hooks.path}.")
+            yield Finding("ok", agent, f"The hook is in {hooks[0].file.path}.")
     if isinstance(server := level.server, dict) and places.is_own_server(server):
         program = str(server.get("command"))
         if not shutil.which(program):

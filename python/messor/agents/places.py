@@ -14,7 +14,7 @@ from messor.agents.events import MOMENTS
 SERVER = "messor"
 # One word of a shell, quoted or not, with nothing before it: a longer command is the user's.
 _HOOK = re.compile(
-    r"""(?P<program>(?:'[^']*'|"[^"]*"|[^\s'"`;&|<>()])+)(?P<module>(?: -P)? -m messor)? hook(?: --agent[ =]\w+)?"""
+    r"""(?P<program>(?:'[^']*'|"[^"]*"|[^\s'"`;&|<>()])+)(?P<module>(?: -P)? -m messor)? hook(?P<agent> --agent[ =]\w+)?"""
 )
 _PROGRAM = re.compile(r"(?:\A|[/\\])messor(?:\.exe)?\Z")
 # Codex allows no more than 3 at the end of a session.
@@ -32,6 +32,8 @@ class HookPlace(NamedTuple):
     event: str
     group: int
     position: int
+    is_by_hand: bool
+    """Whether it differs in form from what `messor install` writes, and so is the user's."""
 
 
 def agent_home(agent: str) -> Path:
@@ -82,7 +84,7 @@ def server_entry() -> dict[str, Any]:
 def own_hooks(hooks: object) -> dict[HookPlace, str]:
     """Messor's commands in a `hooks` setting."""
     return {
-        HookPlace(event, group_index, index): entry["command"]
+        HookPlace(event, group_index, index, _is_by_hand(group, entry)): entry["command"]
         for event, groups in (hooks.items() if isinstance(hooks, dict) else ())
         for group_index, group in _objects(groups)
         for index, entry in _objects(group.get("hooks"))
@@ -102,6 +104,17 @@ def is_own_server(entry: object) -> bool:
 def _is_own_hook(command: str) -> bool:
     found = _HOOK.fullmatch(command.strip())
     return bool(found and (found["module"] or _PROGRAM.search(found["program"].strip("'\""))))
+
+
+def _is_by_hand(group: dict[str, Any], entry: dict[str, Any]) -> bool:
+    found = _HOOK.fullmatch(entry["command"])
+    return not (
+        found
+        and found["agent"]
+        and os.path.isabs(found["program"].strip("'"))
+        and group.keys() == {"hooks"}
+        and entry.keys() == {"type", "command", "timeout"}
+    )
 
 
 def _objects(values: object) -> list[tuple[int, dict[str, Any]]]:

@@ -1,6 +1,5 @@
 """One of an agent's settings files: read, changed in memory, and written whole."""
 
-import difflib
 import json
 import os
 import re
@@ -24,7 +23,11 @@ class SettingsFile(ABC):
         self.original = self._read()
         """None if there is no file."""
         self.undo: dict[str, str | None] = {}
-        """For each empty file, object or list that Messor filled, its text. None for what Messor made."""
+        """For each empty file, object or list that Messor filled and each field that it replaced, its text.
+
+        None for what Messor made.
+        """
+        self._changes: list[str] = []
         try:
             self._parse(self.original or "")
         except (InputError, tomllib.TOMLDecodeError) as error:
@@ -38,9 +41,15 @@ class SettingsFile(ABC):
     @abstractmethod
     def put(self, container: tuple[str, ...], key: str, value: dict[str, Any]) -> None: ...
 
+    def replace(self, place: tuple[str, ...], source: str) -> str:
+        """Changes one field of an entry, leaves the rest as it is written, and gives the field's old text."""
+        self._note("-", place, self.get(*place))
+        old = self._replace(place, source)
+        self._note("+", place, self.get(*place))
+        return old
+
     @abstractmethod
-    def replace(self, place: tuple[str, ...], value: object) -> None:
-        """Changes one field of an entry, and leaves the rest as it is written."""
+    def _replace(self, place: tuple[str, ...], source: str) -> str: ...
 
     @abstractmethod
     def remove(self, place: Place) -> None: ...
@@ -57,11 +66,8 @@ class SettingsFile(ABC):
         return text or (None if self.original is None or self.undo.get("file", "") is None else "")
 
     def diff(self) -> str:
-        """Without context: the lines nearby may hold keys."""
-        before, after = (self.original or "").splitlines(), (self.result() or "").splitlines()
-        return "\n".join(
-            difflib.unified_diff(before, after, str(self.path), str(self.path), n=0, lineterm="")
-        )
+        """By entries and not by lines, since the rest of a line may hold another server's key."""
+        return "\n".join([str(self.path), *self._changes])
 
     def write(self) -> None:
         """A link stays a link, and a file keeps its permissions."""
@@ -97,6 +103,10 @@ class SettingsFile(ABC):
             raise InputError(f"{self.path}: it is over {MAX_BYTES >> 20} MiB")
         return raw.decode(errors="surrogateescape")
 
+    def _note(self, sign: str, place: Place, value: object) -> None:
+        name = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in place)
+        self._changes.append(f"{sign} {name[1:]}: {json.dumps(value, ensure_ascii=False, default=str)}")
+
     def _note_origin(self) -> None:
         if not (self.original or "").strip():
             self.undo["file"] = self.original
@@ -112,14 +122,22 @@ class JsonFile(SettingsFile):
 
     def put(self, container: tuple[str, ...], key: str, value: dict[str, Any]) -> None:
         self._add(container, key, value)
+        self._note("+", (*container, key), value)
 
-    def replace(self, place: tuple[str, ...], value: object) -> None:
-        self._json.replace(place, json.dumps(value, ensure_ascii=False))
+    def _replace(self, place: tuple[str, ...], source: str) -> str:
+        old = self._json.source(place)
+        self._json.replace(place, source)
+        return old
 
     def prepend(self, container: tuple[str, ...], value: object) -> None:
         self._add(container, None, value)
+        self._note("+", container, value)
 
     def remove(self, place: Place) -> None:
+        self._note("-", place, self._json.get(place))
+        self._remove(place)
+
+    def _remove(self, place: Place) -> None:
         """Also takes away the objects and lists that were there only to hold it."""
         self._json.remove(place)
         container = place[:-1]
@@ -128,11 +146,11 @@ class JsonFile(SettingsFile):
         name = json.dumps(container)
         # A group of hooks means nothing once it has none.
         if len(container) > 1 and isinstance(container[-2], int):
-            self.remove(container[:-1])
+            self._remove(container[:-1])
         elif source := self.undo.pop(name, None):
             self._json.replace(container, source)
         elif container:
-            self.remove(container)
+            self._remove(container)
 
     def _add(self, container: tuple[str, ...], key: str | None, value: object) -> None:
         self._note_origin()
@@ -174,17 +192,24 @@ class TomlFile(SettingsFile):
         newline = "\r\n" if "\r\n" in self._text else "\n"
         table = newline.join([f"[{container[0]}.{key}]", *lines, ""])
         self._change(self._text + newline * bool(self._text) + table, container[0], key, value)
+        self._note("+", (*container, key), value)
 
-    def replace(self, place: tuple[str, ...], value: object) -> None:
+    def _replace(self, place: tuple[str, ...], source: str) -> str:
         section, key, name = place
-        lead = rf"^(\[{section}\.{key}\].*\n(?:(?!\[).*\n)*?[ \t]*{name}[ \t]*=[ \t]*)"
-        old, new = r"""(?:"(?:[^"\\]|\\.)*"|'[^']*'|\[[^\]]*\])""", json.dumps(value, ensure_ascii=False)
-        text = re.sub(lead + old, lambda found: found[1] + new, self._text, count=1, flags=re.MULTILINE)
-        self._change(text, section, key, self.get(section, key) | {name: value})
+        lead = rf"^[ \t]*\[{section}\.{key}\].*\n(?:(?![ \t]*\[).*\n)*?[ \t]*{name}[ \t]*=[ \t]*"
+        old = r"""("(?:[^"\\]|\\.)*"|'[^']*'|\[[^\]]*\])"""
+        if not (found := re.search(lead + old, self._text, flags=re.MULTILINE)):
+            raise self._unsafe(section)
+        text = self._text[: found.start(1)] + source + self._text[found.end(1) :]
+        self._change(text, section, key, self.get(section, key) | tomllib.loads(f"{name} = {source}"))
+        return found[1]
 
     def remove(self, place: Place) -> None:
         section, key = map(str, place)
-        table = rf"\[{section}\.{key}(?:\.\w+)*\].*\n(?:[^\[#\r\n].*(?:\n|\Z))*"
+        self._note("-", place, self.get(section, key))
+        # Comments and blank lines belong to the table only if one of its fields follows them.
+        field = r"(?:[ \t]*(?:#[^\r\n]*)?\r?\n)*+[ \t]*[^\[#\s].*(?:\n|\Z)"
+        table = rf"[ \t]*\[{section}\.{key}(?:\.\w+)*\].*\n(?:{field})*+"
         text = re.sub(rf"(?:\r?\n|\A){table}\Z|(?:^\r?\n|^){table}", "", self._text, flags=re.MULTILINE)
         self._change(text, section, key, None)
 
@@ -197,7 +222,10 @@ class TomlFile(SettingsFile):
             self._parse(text)
             if others() == before and self.get(section, key) == value:
                 return
-        raise InputError(f"{self.path}: `{section}` is laid out in a way that Messor cannot edit safely")
+        raise self._unsafe(section)
+
+    def _unsafe(self, section: str) -> InputError:
+        return InputError(f"{self.path}: `{section}` is laid out in a way that Messor cannot edit safely")
 
     def _parse(self, text: str) -> None:
         self._text, self._data = text, tomllib.loads(text.removeprefix("\ufeff"))

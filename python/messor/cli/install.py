@@ -2,6 +2,7 @@ from argparse import Namespace
 from importlib.util import find_spec
 from pathlib import Path
 
+from messor.agents import places
 from messor.agents.install import Installation
 from messor.cli.hook import AGENTS
 from messor.cli.parser import Parser, show
@@ -29,8 +30,10 @@ def _install(options: Namespace) -> None:
             notes.append('The MCP server is left out. For it, pip install "messor[mcp]" and run this again.')
         if options.agent == "codex":
             notes.append("Codex skips a new hook until you trust it under /hooks.")
-    if (options.uninstall or options.no_mcp) and installation.has_users_server():
+    if (options.uninstall or options.no_mcp) and places.is_own_server(installation.server):
         notes.append(f"The MCP server stays in {installation.servers.path}: its entry has settings of yours.")
+    for hook in installation.hooks_by_hand():
+        notes.append(f"Your own {printable(hook.place.event)} hook for Messor stays in {hook.file.path}.")
     changes = {str(file.path): file.diff() for file in installation.changed()}
     if not changes:
         notes.insert(0, "Nothing to change.")
