@@ -444,3 +444,30 @@ def test_an_event_reads_the_settings_once(logged, cli, monkeypatch):
     monkeypatch.setattr("messor._core.load_settings", lambda *place: folders.append(place) or load(*place))
     logged.before("ls")
     assert len(folders) == 1
+
+
+def test_codex_subagents_are_charged_once_whichever_hook_sees_them(talk, cli, tmp_path):
+    def rollout(name, day, tokens, parent=None):
+        source = {"subagent": {"thread_spawn": {"parent_thread_id": parent}}} if parent else "cli"
+        usage = {"input_tokens": tokens, "output_tokens": 0, "total_tokens": tokens}
+        payloads = {
+            "session_meta": {"id": name, "source": source},
+            "turn_context": {"model": "model-o"},
+            "event_msg": {"type": "token_count", "info": {"total_token_usage": usage}},
+        }
+        at = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(time.time() + 3600))
+        path = tmp_path / f"sessions/2026/01/{day}/rollout-0-{name}.jsonl"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        lines = [{"timestamp": at, "type": kind, "payload": payload} for kind, payload in payloads.items()]
+        path.write_text("".join(json.dumps(line) + "\n" for line in lines))
+        return str(path)
+
+    cli("budget", "set", "all", "--tokens", "100000")
+    codex, own = talk("codex"), rollout("s1", "04", 1)
+    codex.send("before_tool", transcript_path=own)
+    rollout("s2", "04", 20, "s1"), rollout("stranger", "05", 4000)
+    inner = rollout("s3", "05", 300, "s2")
+    Path(inner).with_name("rollout-torn.jsonl").write_text("{")
+    for session, path in ("s1", own), ("s3", inner), ("s1", inner), ("s1", own):
+        codex.send("before_tool", transcript_path=path, session_id=session)
+        assert cli("budget", "status", "all", "--json")["spent_tokens"] == 321

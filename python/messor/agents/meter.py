@@ -14,7 +14,7 @@ from messor.audit.prices import UNKNOWN, PriceList
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Mapping
+    from collections.abc import Callable, Mapping
     from typing import Any
 
     from messor.agents.events import Event
@@ -31,11 +31,27 @@ _PRICES_KEPT_SECONDS = 1800
 
 
 def transcripts(event: Event) -> list[str]:
-    """The conversation's log, and those of its subagents."""
+    """The conversation's log, and those of the subagents that have a folder beside it."""
     if not (path := event.text("transcript_path")):
         return []
     beside = os.path.join(os.path.dirname(path), os.path.basename(event.text("session_id")) or "unnamed")
-    return log_files(paths) if (paths := list(filter(os.path.exists, [path, beside]))) else []
+    return _existing_logs([path, beside])
+
+
+def _existing_logs(paths: list[str]) -> list[str]:
+    return log_files(found) if (found := list(filter(os.path.exists, paths))) else []
+
+
+def _conversation(event: Event) -> tuple[str, Callable[[float], list[str]]]:
+    """Its run, and what finds all its logs from a time on. A Codex subagent counts once, with its parent."""
+    if event.agent != "codex":
+        return event.run, lambda since: transcripts(event)
+    from messor.agents import rollouts
+
+    run, path = event.run, event.text("transcript_path")
+    if outermost := rollouts.outermost(path):
+        run, path = f"codex/{outermost[0]}", outermost[1]
+    return run, lambda since: _existing_logs([path, *rollouts.subagents(path, since)])
 
 
 class Meter:
@@ -46,7 +62,8 @@ class Meter:
 
     def charge(self, event: Event, budgets: list[str]) -> list[str]:
         """Charges what is new since the last event. Gives the models without a price, if one was just called."""
-        name, now = f"meter {event.run}", time.time()
+        run, find_logs = _conversation(event)
+        name, now = f"meter {run}", time.time()
         self._notes.lock(name)
         try:
             before = last = self._notes.get(name)
@@ -57,7 +74,7 @@ class Meter:
             note = f"prices {_core.VERSION} {self._models}"
             known = self._notes.get(note) or {}
             prices = PriceList(self._store, self._models, known)
-            logged = self._read(transcripts(event), last["since"], prices)
+            logged = self._read(find_logs(last["since"]), last["since"], prices)
             tokens = max(sum(sum(counts[:-2]) for counts in logged.values()), last["tokens"])
             nanos, priced, unpriced = _price_growth(logged, last["priced"], prices)
             if prices.known != known:
