@@ -276,3 +276,24 @@ def test_a_twin_that_needs_more_tools_does_not_change_the_others(upstream, clien
     ask(client, messages=WEATHER + turn, tools=TOOLS)
     first, _, widened, second = map(offered, upstream.received)
     assert first == second != widened
+
+
+def test_geminis_fields_are_read_in_snake_case_too(upstream):
+    forced = {"function_calling_config": {"mode": "ANY", "allowed_function_names": ["translate"]}}
+    body = {
+        "tools": [{"function_declarations": [entry["function"] for entry in TOOLS]}],
+        "tool_config": forced,
+    }
+    messor.wrap(upstream.gemini(), max_tools=3).models.generate_content(
+        model="gemini-2.5-flash", contents="Weather in Oslo?", config={"http_options": {"extra_body": body}}
+    )
+    sent = upstream.received[0].json["tools"][0]["function_declarations"]
+    assert [entry["name"] for entry in sent] == ["get_weather", "translate"]
+
+
+def test_a_call_is_learned_for_the_message_that_led_to_it(client):
+    asked, result = {"role": "user", "content": "umbrella needed"}, {"role": "tool", "content": "rain"}
+    later = {"role": "user", "content": "cancel my subscription"}
+    ask(client, messages=[asked, calls("get_weather"), result | {"tool_call_id": "c"}, later], tools=TOOLS)
+    index = messor.ToolIndex(TOOLS)
+    assert [index.select(message["content"]) for message in (asked, later)] == [["get_weather"], []]

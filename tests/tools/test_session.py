@@ -79,3 +79,13 @@ def test_output_is_compact_unless_verbose(session):
 def test_bad_options_are_refused(options):
     with pytest.raises(InputError, match=next(iter(options))):
         ToolSession(ToolIndex(TOOLS), **options)
+
+
+@pytest.mark.parametrize("key", ["functionDeclarations", "function_declarations"])
+def test_geminis_declarations_come_back_in_a_group_that_its_sdk_takes(key):
+    from google.genai import types
+
+    session = ToolSession(ToolIndex([{key: TOOLS[2:]}]))
+    for route, count in (session.route("deploy the site"), 1), (session.reject(), 3):
+        [group] = types.GenerateContentConfig(tools=route.schemas).tools
+        assert len(group.function_declarations) == count

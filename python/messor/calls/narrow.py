@@ -26,6 +26,7 @@ _DEFERS = {
     "anthropic-messages": re.compile(r"claude-(?:(?:opus|sonnet|haiku)-(?:4[-.][5-9]|[5-9])|fable|mythos)"),
     "openai-responses": re.compile(r"gpt-(?:5\.[4-9]|[6-9])(?!.*nano)"),
 }
+_CHOICE_FIELDS = ("tool_choice", "toolConfig", "tool_config")
 _NAME = re.compile(r"[\w.:-]+")
 
 
@@ -65,7 +66,7 @@ class Narrow:
             return (yield from self._send(call))
         selection = selection or _Selection(self._select(call, registry, card, needed, warm))
         if called and called[-1] not in selection.learned:
-            registry.index.observe(call.request.latest_user_text(), called[-1])
+            registry.index.observe(call.request.text_behind_latest_call(), called[-1])
             selection.learned.append(called[-1])
         if selection.kept is not None and defers:
             # The provider loads what the model searches for, but not what the caller forces.
@@ -155,7 +156,7 @@ class Narrow:
 
 
 def _named_by_caller(call: Call, registry: Registry) -> set[str]:
-    choice = call.request.field("tool_choice") or call.request.field("toolConfig") or b""
+    choice = b"".join(call.request.field(name) or b"" for name in _CHOICE_FIELDS)
     return {name for name in registry.index.tools if json.encode(name) in choice} if b"{" in choice else set()
 
 

@@ -6,6 +6,7 @@ from typing import Any
 from msgspec import json
 
 from messor.tools.index import ToolIndex
+from messor.tools.schemas import group_key
 
 FINDER = "messor_find_tools"
 _MAX_NAMES_LISTED = 150
@@ -18,7 +19,6 @@ _SEARCH_TOOLS = {
     "anthropic-messages": {"type": "tool_search_tool_bm25_20251119", "name": "tool_search_tool_bm25"},
     "openai-responses": {"type": "tool_search"},
 }
-_GROUP = "functionDeclarations"
 
 
 class Registry:
@@ -50,12 +50,12 @@ class Registry:
         """The tools that are kept, and one with which the model can ask for more."""
         entries = []
         for entry in self._entries:
-            if _GROUP not in entry:
+            if not (group := group_key(entry)):
                 if self._keeps(entry, kept):
                     entries.append(entry)
-            elif members := [tool for tool in entry[_GROUP] if self._keeps(tool, kept)]:
-                entries.append(entry | {_GROUP: members})
-            elif others := {key: value for key, value in entry.items() if key != _GROUP}:
+            elif members := [tool for tool in entry[group] if self._keeps(tool, kept)]:
+                entries.append(entry | {group: members})
+            elif others := {key: value for key, value in entry.items() if key != group}:
                 # Gemini lets a tool of its own, such as search, share an entry with a group.
                 entries.append(others)
         return json.encode([*entries, self._finder(kept)])
@@ -74,6 +74,6 @@ class Registry:
             "openai-chat": {"type": "function", "function": head | {"parameters": _FINDER_SCHEMA}},
             "openai-responses": {"type": "function", **head, "parameters": _FINDER_SCHEMA},
             "anthropic-messages": head | {"input_schema": _FINDER_SCHEMA},
-            "gemini": {_GROUP: [head | {"parametersJsonSchema": _FINDER_SCHEMA}]},
+            "gemini": {"functionDeclarations": [head | {"parametersJsonSchema": _FINDER_SCHEMA}]},
         }
         return shapes[self._api]

@@ -1,6 +1,6 @@
 """Reads tool definitions in any provider's shape."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from messor.errors import InputError
@@ -16,6 +16,8 @@ class Tool(NamedTuple):
     read_only: bool
     definition: Any
     """The object that it was read from."""
+    group: str | None = None
+    """The key of the Gemini group that held it."""
 
 
 def declarations(tools: Iterable[Any]) -> Iterator[Tool]:
@@ -31,8 +33,8 @@ def declarations(tools: Iterable[Any]) -> Iterator[Tool]:
         )
         if not isinstance(fields, Mapping):
             raise InputError(f"tool {position} must be a schema, not {type(definition).__name__}")
-        if group := next((fields[key] for key in _GROUP_KEYS if fields.get(key)), None):
-            yield from declarations(group)
+        if key := group_key(fields):
+            yield from (tool._replace(group=key) for tool in declarations(fields[key]))
             continue
         inner = fields.get("function") or fields.get("custom")
         fields = {**fields, **inner} if isinstance(inner, Mapping) else fields
@@ -40,6 +42,20 @@ def declarations(tools: Iterable[Any]) -> Iterator[Tool]:
             fields.keys() & {"description", *_SCHEMA_KEYS} and fields.get("type") in (None, "function")
         ):
             yield _read(fields, definition, position)
+
+
+def group_key(fields: Mapping[str, Any]) -> str | None:
+    return next((key for key in _GROUP_KEYS if fields.get(key)), None)
+
+
+def as_given(tools: Sequence[Tool]) -> list[Any]:
+    """Their definitions. Gemini takes declarations only inside a group, so those go back into one."""
+    groups: dict[str, list[Any]] = {}
+    for tool in tools:
+        if tool.group:
+            groups.setdefault(tool.group, []).append(tool.definition)
+    loose = [tool.definition for tool in tools if not tool.group]
+    return loose + [{key: members} for key, members in groups.items()]
 
 
 def _read(fields: Mapping[str, Any], definition: object, position: int) -> Tool:

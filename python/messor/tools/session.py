@@ -8,7 +8,7 @@ from typing import Any, Literal
 from messor.errors import InputError
 from messor.money import to_tokens
 from messor.tools.index import ToolIndex
-from messor.tools.schemas import Tool
+from messor.tools.schemas import Tool, as_given
 
 FALLBACKS_TO_OPEN = 2
 LEAST_CACHED_TOKENS = 1024
@@ -100,7 +100,7 @@ class ToolSession:
         if is_clear and _needs_no_planner(tools[0]):
             route = Route("run", names, [], candidates=ranked)
         elif history_tokens is None or self._narrowing_pays(names, history_tokens):
-            route = Route("plan", names, [tool.definition for tool in tools], candidates=ranked)
+            route = Route("plan", names, as_given(tools), candidates=ranked)
         else:
             return self._whole_registry("cached registry is cheaper", ranked)
         self._last_routed = route, fallbacks_before
@@ -121,7 +121,7 @@ class ToolSession:
 
     def _whole_registry(self, reason: Reason, candidates: list[tuple[str, float]]) -> Route:
         self._last_routed = None
-        schemas = [tool.definition for tool in self._index.tools.values()]
+        schemas = as_given(list(self._index.tools.values()))
         return Route("fallback", [], schemas, reason, candidates)
 
     def _narrowing_pays(self, names: list[str], history_tokens: int) -> bool:

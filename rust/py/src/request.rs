@@ -69,6 +69,10 @@ impl Request {
         self.0.latest_user_text()
     }
 
+    fn text_behind_latest_call(&self) -> String {
+        self.0.text_behind_latest_call()
+    }
+
     fn called_tools(&self) -> Vec<String> {
         self.0.called_tools()
     }

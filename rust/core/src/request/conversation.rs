@@ -26,7 +26,16 @@ impl Request {
 
     /// The last thing that the user said.
     pub fn latest_user_text(&self) -> String {
-        let latest = self.blocks.iter().rfind(|block| {
+        self.user_text_before(self.blocks.len())
+    }
+
+    /// The last thing that the user said before the model's latest tool call.
+    pub fn text_behind_latest_call(&self) -> String {
+        self.user_text_before(self.blocks.iter().rposition(|block| block.kind == Kind::ToolCall).unwrap_or(0))
+    }
+
+    fn user_text_before(&self, end: usize) -> String {
+        let latest = self.blocks[..end].iter().rfind(|block| {
             block.section == Section::Messages && block.kind == Kind::Text && !block.from_model
         });
         latest.map(|block| self.text_of(block)).unwrap_or_default()
