@@ -33,6 +33,8 @@ DEFAULTS = {
     "budget_wait_seconds": 600,
     "store": None,
 }
+SCRATCH, SCRATCH_LEDGER = "MESSOR_SCRATCH", "MESSOR_SCRATCH_LEDGER"
+"""A golden sets the first to the folder of a `ScratchStore`, and the second to 1 if it cannot spend."""
 
 
 class Store:
@@ -48,6 +50,11 @@ class Store:
         self.ledger = self.journal("ledger", precious=True)
         self.learned = self.journal("learned", precious=False)
         self.budgets = _core.Budgets(self.ledger)
+
+    @property
+    def lasting(self) -> Store:
+        """The user's own store, for what changes no answer."""
+        return self
 
     def journal(self, name: str, *, precious: bool) -> _core.Journal:
         """A journal that all users of the store share. One that is not precious is replaced if it is damaged."""
@@ -74,6 +81,20 @@ class Store:
             warn(f"{error}; {consequence}")
 
 
+class ScratchStore(Store):
+    """Stands in for the user's store, so that a program neither sees nor changes what that has learned."""
+
+    def __init__(self, folder: str, lasting: Store, has_own_ledger: bool) -> None:
+        super().__init__(folder)
+        self._lasting = lasting
+        if not has_own_ledger:
+            self.ledger, self.budgets = lasting.ledger, lasting.budgets
+
+    @property
+    def lasting(self) -> Store:
+        return self._lasting
+
+
 _stores: dict[tuple[str, str | None], Store] = {}
 
 
@@ -81,8 +102,13 @@ def load(home: str | None = None, folder: str | None = None) -> tuple[Store, dic
     """The settings for a folder, or the current one, and their store. A named `home` is never shared."""
     own_home = _core.home()
     settings: dict[str, Any] = DEFAULTS | _core.load_settings(own_home, folder or _current_folder())
+    scratch = os.environ.get(SCRATCH)
+    home = None if home == scratch else home
     place = (home, None) if home else (own_home, settings["store"])
-    return _stores.get(place) or _stores.setdefault(place, Store(*place)), settings
+    store = _stores.get(place) or _stores.setdefault(place, Store(*place))
+    if scratch and not home:
+        store = store.part(ScratchStore, scratch, store, bool(os.environ.get(SCRATCH_LEDGER)))
+    return store, settings
 
 
 def without_project(settings: dict[str, Any]) -> dict[str, Any]:

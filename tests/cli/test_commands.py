@@ -89,7 +89,7 @@ def test_reports_keep_names_as_text(upstream, cli):
         True,
         False,
     )
-    assert "\x1b" not in cli("report") + cli("explain", names[2])
+    assert "\x1b" not in page + cli("report") + cli("explain", names[2])
     assert "Solved 1 of 3 runs with an outcome, at $0.0054 for each one solved" in cli(
         "report", "--by", "day"
     )
@@ -210,3 +210,15 @@ def test_a_quick_command_closes_its_store_and_hands_over_its_output_and_status(p
     assert not list(home.glob("*.db-wal"))
     missed = python(script, "plan", "get", "Bake a cake")
     assert (missed.communicate(), missed.returncode) == (("", "No stored plan fits.\n"), 1)
+
+
+def test_a_long_ledger_is_read_in_part_or_by_pages(cli, upstream, monkeypatch, either_store):
+    monkeypatch.setattr("messor.spend.ledger.PAGE_ROWS", 2)
+    client = messor.wrap(upstream.openai())
+    for model in ["model-o"] * 4 + ["gpt-4o"]:
+        ask(client, model=model)
+    latest = cli("explain", "", "--last", 2, "--json")
+    assert [row["model"] for row in latest["rows"]] == ["model-o", "gpt-4o"]
+    assert latest["has_earlier_rows"] and latest["calls"] == 5
+    assert "--last" in cli("explain", "", "--last", 4) and "--last" not in cli("explain", "", "--last", 5)
+    assert cli("bench", "--history", "--json")["headline"]["calls"] == 5

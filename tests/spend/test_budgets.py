@@ -350,3 +350,56 @@ def test_an_abandoned_stream_is_still_billed(upstream, rows, cli, leave):
     assert 10_000_000 < row.cost < 11_000_000
     assert cli("budget", "status", "job", "--json")["spent_usd"] == row.cost / 1e9
     assert upstream.disconnected.wait(60)
+
+
+@pytest.mark.parametrize(
+    ("pattern", "run", "key", "is_covered"),
+    [
+        ("eval-*", "exec-1/eval-1", "", True),
+        ("eval", "golden-g/exec-1/eval/step", "", True),
+        ("claude/", "claude/s1", "", True),
+        ("a/b", "x/a/b/c", "", True),
+        ("eval", "exec-1/evaluate", "", False),
+        ("eval-*", "my-eval-1", "", False),
+        ("ann", "bob/ann", "bob", False),
+        ("bob/eval-*", "bob/eval-1", "bob", True),
+    ],
+)
+def test_a_run_filter_holds_at_any_depth_except_under_a_key(cli, pattern, run, key, is_covered):
+    cli("budget", "set", "some", "--usd", "0", "--run", pattern)
+    call, need = (0.0, run, (), "", key, "api", "model"), (1, 1, 0, 0, 0, 0, True, (0, 0))
+    assert bool(state.load()[0].budgets.reserve(call, [], need, False)) == is_covered
+
+
+def test_a_tool_filter_covers_the_tools_inside_it(upstream, cli):
+    assert "takes a name" in cli("budget", "set", "some", "--usd", "0", "--tool", "/", status=2)
+    cli("budget", "set", "some", "--usd", "0", "--tool", "search")
+    client = messor.wrap(upstream.openai())
+    with messor.run() as run:
+        with run.tool("search"), run.tool("fetch"), run.tool("rerank"), pytest.raises(messor.BudgetExceeded):
+            ask(client)
+        with run.tool("research"), run.tool("rerank"):
+            assert ask(client).choices
+
+
+def test_another_period_keeps_only_what_still_counted_and_lets_it_expire(cli):
+    budgets, start, day = state.load()[0].budgets, 1_800_000_000, 86_400
+    cli("budget", "set", "some", "--usd", "5", "--per", "day")
+    [daily] = budgets.standing()
+    budgets.charge("run", 5, 0, start)
+    budgets.define("some", daily | {"period": "month"}, start + day)
+    assert budgets.account("budget:some", start + day)["spent"]["nanos"] == 0
+    budgets.charge("run", 3, 0, start + day)
+    budgets.define("some", daily, start + day)
+    assert [budgets.account("budget:some", start + days * day)["spent"]["nanos"] for days in (1, 2)] == [3, 0]
+
+
+def test_a_reissued_key_keeps_the_parts_of_its_budget_that_are_left_out(cli):
+    cli("keys", "add", "ann", "--usd", "5", "--tokens", "900", "--per", "day")
+    cli("keys", "revoke", "ann")
+    cli("keys", "add", "ann", "--usd", "10")
+    budget = cli("budget", "status", "key-ann", "--json")
+    assert (budget["period"], budget["limit_usd"], budget["limit_tokens"]) == ("day", 10, 900)
+    cli("budget", "set", "key-bob", "--usd", "1")
+    assert "not this key's" in cli("keys", "add", "bob", "--usd", "100", status=2)
+    assert "bob" not in cli("keys", "list")

@@ -16,10 +16,12 @@ def measure(standard: Model) -> Result:
     store, settings = state.load()
     catalogue = Catalogue(store, settings["models"])
     listing = catalogue.listing("", resolve(standard, catalogue).name, time.time())
-    answered = [row for row in ledger.rows(store) if row.status == "ok"]
+    unpriced = 0
     by_model: defaultdict[str, Counter[str]] = defaultdict(Counter)
-    for row in answered:
-        if row.cost is not None:
+    for row in (row for row in ledger.every_row(store) if row.status == "ok"):
+        if row.cost is None:
+            unpriced += 1
+        else:
             tokens, routed = row.usage.prompt + row.usage.output, "routed: " in row.notes
             # A cascade stands for one call to the standard model, however many rungs it took.
             baseline = 0 if routed and row.baseline == 0 else listing.cost(row.usage) or 0
@@ -54,7 +56,7 @@ def measure(standard: Model) -> Result:
         f"Free models took {headline['local_share_percent']}% of the calls, with {total['free_tokens']:,} tokens.",
         "This mode does not measure quality. The ledger holds no prompts, so calls are priced again, not routed again.",
     ]
-    if unpriced := len(answered) - total["calls"]:
+    if unpriced:
         notes.append(f"Calls left out because their model has no price: {unpriced:,}.")
     section = Section("By model", ["model", ">calls", ">routed", ">tokens", ">paid", ">all standard"], rows)
     return Result(

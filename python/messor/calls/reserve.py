@@ -101,7 +101,7 @@ def _try_reserve(
 ) -> tuple[str, str | Account, int] | None:
     labels = (engine.clock(), scope.run, scope.visit_ids, scope.tool, scope.key, api, model)
     try:
-        verdict = engine.store.budgets.reserve(labels, scope.limits, need, patient)
+        verdict = engine.store.budgets.reserve(labels, scope.limits, need, patient, scope.outer_tools)
     except StoreError as error:
         if scope.limits or budgets.any_standing(engine.store):
             raise BudgetExceeded(f"a budget applies and cannot be checked: {error}") from None

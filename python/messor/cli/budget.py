@@ -34,15 +34,38 @@ def define(parser: Parser) -> None:
         help="when it starts afresh, in UTC (default: total, never)",
     )
     setting.add_argument(
-        "--run", help="only this run and those inside it; a final * matches any ending; '' is any run"
+        "--run",
+        help="only runs of this name and those inside them; a final * matches any ending; '' is any run",
     )
-    setting.add_argument("--tool", help="only calls made for this tool; '' is any call")
+    setting.add_argument("--tool", help="only calls made inside this tool; '' is any call")
 
 
 def _set(options: Namespace) -> None:
     """Create a budget that every call must fit in, or change one. Options left out stay as they are."""
     store, name = state.load()[0], checked_name(options.name, "budget")
-    budget = _standing(store).get(name) or unlimited(name)
+    budget = standing_by_name(store).get(name) or unlimited(name)
+    change_limit(budget, options)
+    if options.run is not None:
+        budget["run"] = _filter(options.run, "--run")
+    if options.tool is not None:
+        budget["tool"] = _filter(options.tool, "--tool")
+    is_like_a_run = name not in standing_by_name(store) and store.budgets.account(f"run:{name}", time.time())
+    if is_like_a_run and not budget["run"]:
+        warn(f"this budget covers every run, not only {name!r}, whose own limit is set in its code")
+    budgets.define(store, name, budget)
+    _status(options)
+
+
+def _filter(text: str, option: str) -> str | None:
+    if "*" in text[:-1]:
+        raise InputError(f"{option} takes * only at its end, so {text!r} would cover no call")
+    if text and not text.strip("/"):
+        raise InputError(f"{option} takes a name, not {text!r}")
+    return text or None
+
+
+def change_limit(budget: "Standing", options: Namespace) -> None:
+    """By `--usd`, `--tokens` and `--per`. Those left out stay as they are."""
     limit = budget["limit"]
     if options.usd is not None:
         limit["nanos"] = budget_check.parse_usd(options.usd)
@@ -52,17 +75,6 @@ def _set(options: Namespace) -> None:
         raise InputError("a budget needs --usd or --tokens")
     if options.per:
         budget["period"] = None if options.per == "total" else options.per
-    if options.run is not None:
-        if "*" in options.run[:-1]:
-            raise InputError(f"--run takes * only at its end, so {options.run!r} would cover no call")
-        budget["run"] = options.run or None
-    if options.tool is not None:
-        budget["tool"] = options.tool or None
-    is_like_a_run = name not in _standing(store) and store.budgets.account(f"run:{name}", time.time())
-    if is_like_a_run and not budget["run"]:
-        warn(f"this budget covers every run, not only {name!r}, whose own limit is set in its code")
-    budgets.define(store, name, budget)
-    _status(options)
 
 
 def unlimited(name: str) -> "Standing":
@@ -71,7 +83,7 @@ def unlimited(name: str) -> "Standing":
     return {"name": name, "limit": limit, "period": None, "run": None, "tool": None, "key": None}
 
 
-def _standing(store: state.Store) -> "dict[str, Standing]":
+def standing_by_name(store: state.Store) -> "dict[str, Standing]":
     return {budget["name"]: budget for budget in store.budgets.standing()}
 
 
@@ -83,7 +95,7 @@ def _check(options: Namespace) -> int:
 def _status(options: Namespace) -> None:
     """Show every standing budget, or one budget by its name or its run's."""
     store = state.load()[0]
-    standing, rows, data = _standing(store), [], []
+    standing, rows, data = standing_by_name(store), [], []
     for name in [options.name] if options.name else standing:
         account, budget = budgets.find(store, name), standing.get(name)
         filters = {kind: value for kind, value in (budget or {}).items() if kind in _FILTERS and value}
@@ -109,7 +121,7 @@ def _reset(options: Namespace) -> None:
 def _remove(options: Namespace) -> None:
     """Delete a standing budget, or that of a run."""
     store = state.load()[0]
-    if options.name in _standing(store):
+    if options.name in standing_by_name(store):
         budgets.define(store, options.name, None)
     else:
         store.budgets.remove(budgets.find(store, options.name)["name"])

@@ -4,8 +4,7 @@ from msgspec import structs
 
 from messor import state
 from messor.calls.pipeline import CACHE_MODES
-from messor.cli.budget import unlimited
-from messor.cli.budget_check import parse_tokens, parse_usd
+from messor.cli.budget import change_limit, standing_by_name, unlimited
 from messor.cli.parser import Parser, show
 from messor.display import table
 from messor.errors import InputError
@@ -22,8 +21,8 @@ def define(parser: Parser) -> None:
     adding.add_argument(
         "--per",
         type=str.lower,
-        choices=["day", "month"],
-        help="when its budget starts afresh (default: never)",
+        choices=["day", "month", "total"],
+        help="when its budget starts afresh (default: as for an earlier key of this name, or total)",
     )
     adding.add_argument("--models", help="the only models that it may ask for, joined by commas")
     adding.add_argument("--cache", choices=CACHE_MODES, help="its cache mode; its cache is always its own")
@@ -36,12 +35,16 @@ def define(parser: Parser) -> None:
 
 def _add(options: Namespace) -> None:
     """Issue a key for the service. It is shown once, and only its hash is kept."""
-    store, budget = state.load()[0], unlimited(f"key-{options.name}")
-    budget["limit"] = {"nanos": parse_usd(options.usd), "tokens": parse_tokens(options.tokens)}
-    budget["period"], budget["key"] = options.per, options.name
-    has_budget = options.usd is not None or options.tokens is not None
-    if options.per and not has_budget:
+    store, name = state.load()[0], f"key-{options.name}"
+    earlier = standing_by_name(store).get(name)
+    budget = earlier or unlimited(name)
+    if options.per and not earlier and options.usd is None and options.tokens is None:
         raise InputError("--per needs --usd or --tokens")
+    if has_budget := any(option is not None for option in (options.usd, options.tokens, options.per)):
+        if earlier and earlier["key"] != options.name:
+            raise InputError(f"budget {name!r} is not this key's: remove it, or choose another name")
+        budget["key"] = options.name
+        change_limit(budget, options)
     models = None if options.models is None else [name.strip() for name in options.models.split(",")]
     if models and not all(models):
         raise InputError(f"--models takes names joined by commas, not {options.models!r}")

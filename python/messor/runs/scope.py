@@ -53,6 +53,8 @@ class Scope(Struct, frozen=True):
     models: tuple[str, ...] | None = None
     """The only models that may be asked for."""
     limits: tuple[Limit, ...] = ()
+    outer_tools: tuple[str, ...] = ()
+    """The tools around `tool`, whose standing budgets cover it too."""
 
     def with_run(
         self, name: str, budget_usd: float | None, budget_tokens: int | None, task_type: str | None = None
@@ -85,7 +87,10 @@ class Scope(Struct, frozen=True):
     def with_tool(self, name: str, owner: str, budget_usd: float | None, budget_tokens: int | None) -> Scope:
         account = f"tool:{checked_name(name, 'tool')}@{owner}"
         return structs.replace(
-            self, tool=name, limits=self._with_limit(_limit(account, budget_usd, budget_tokens))
+            self,
+            tool=name,
+            outer_tools=(*self.outer_tools, self.tool) if self.tool else (),
+            limits=self._with_limit(_limit(account, budget_usd, budget_tokens)),
         )
 
     def variables(self) -> dict[str, str]:

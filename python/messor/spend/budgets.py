@@ -18,13 +18,13 @@ _IN_FORCE = "budgets-in-force"
 
 def define(store: Store, name: str, budget: Standing | None) -> None:
     """Sets a standing budget, or removes it."""
-    store.budgets.define(name, budget)
+    store.budgets.define(name, budget, time.time())
     _mark(store, bool(store.budgets.standing()))
 
 
 def note_standing(store: Store) -> None:
     """Call this after a reservation. Another machine may have set or removed a standing budget."""
-    if store.server and (exists := store.budgets.saw_standing()) != store.marked_standing:
+    if store.lasting.server and (exists := store.budgets.saw_standing()) != store.marked_standing:
         try:  # noqa: SIM105 (contextlib is slow to import)
             _mark(store, exists)
         except OSError:
@@ -39,14 +39,15 @@ def any_standing(store: Store) -> bool:
 def _mark(store: Store, exists: bool) -> None:
     store.marked_standing = exists
     if exists:
-        os.makedirs(store.home, 0o700, exist_ok=True)
+        os.makedirs(store.lasting.home, 0o700, exist_ok=True)
         os.makedirs(_marker(store), 0o700, exist_ok=True)
     elif os.path.exists(_marker(store)):
         os.rmdir(_marker(store))
 
 
 def _marker(store: Store) -> str:
-    return os.path.join(store.home, f"{_IN_FORCE}-{store.server.id()}" if store.server else _IN_FORCE)
+    home, server = store.lasting.home, store.lasting.server
+    return os.path.join(home, f"{_IN_FORCE}-{server.id()}" if server else _IN_FORCE)
 
 
 def find(store: Store, name: str) -> Account:

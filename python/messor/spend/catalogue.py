@@ -73,7 +73,7 @@ class Catalogue:
         # A port does not change who bills, and test servers take a new one each time.
         key = f"{origin.rstrip('0123456789') if origin.count(':') > 1 else origin} {name}"
         try:
-            if stored := self._store.learned.get(_price_table(), key):
+            if stored := self._store.lasting.learned.get(_price_table(), key):
                 listing = msgpack.decode(stored, type=Listing)
                 if now < listing.valid_until:
                     return listing
@@ -83,7 +83,7 @@ class Catalogue:
 
         listing = look_up(origin, name, now)
         try:
-            self._store.learned.set(_price_table(), key, msgpack.encode(listing))
+            self._store.lasting.learned.set(_price_table(), key, msgpack.encode(listing))
         except StoreError as error:
             self._store.note_fault(error, "prices are looked up afresh")
         return listing

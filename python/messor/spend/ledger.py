@@ -1,6 +1,7 @@
 """The ledger's rows, and sums over them. It holds counts and prices, never text or keys."""
 
 import time
+from collections.abc import Iterator
 from typing import Literal, TypedDict, Unpack
 
 from msgspec import Struct, field, msgpack
@@ -10,6 +11,7 @@ from messor.spend.usage import Usage
 from messor.state import Store
 
 LEDGER_IS_AWAY = "calls go on, and reach the ledger only if it is back before this process ends"
+PAGE_ROWS = 10_000
 Status = Literal["ok", "cached", "failed", "abandoned", "reversed", "refused"]
 Dimension = Literal["all", "run", "model", "tool", "key", "day", "status", "waste"]
 
@@ -57,6 +59,7 @@ class Totals(Struct, array_like=True, gc=False):
 
 class Filter(TypedDict, total=False):
     after: int
+    through: int
     run: str | None
     visit: int | None
     key: str | None
@@ -64,9 +67,16 @@ class Filter(TypedDict, total=False):
     until: float | None
 
 
-def rows(store: Store, **only: Unpack[Filter]) -> list[Row]:
+def rows(store: Store, last: int | None = None, **only: Unpack[Filter]) -> list[Row]:
     store.budgets.reap(time.time())
-    return [msgpack.decode(row, type=Row) for row in _core.ledger_rows(store.ledger, only)]
+    return [msgpack.decode(row, type=Row) for row in _core.ledger_rows(store.ledger, only, last)]
+
+
+def every_row(store: Store) -> Iterator[Row]:
+    """A page at a time, so that memory does not grow with the ledger."""
+    store.budgets.reap(time.time())
+    for after in range(0, position(store), PAGE_ROWS):
+        yield from rows(store, after=after, through=after + PAGE_ROWS)
 
 
 def totals(store: Store, *by: Dimension, **only: Unpack[Filter]) -> list[list[Totals]]:

@@ -18,6 +18,7 @@ impl Budgets {
         Self(budget::Budgets::new(journal.0.clone()))
     }
 
+    #[pyo3(signature = (call, limits, need, patient, outer_tools = Vec::new()))]
     fn reserve<'py>(
         &self,
         py: Python<'py>,
@@ -25,6 +26,7 @@ impl Budgets {
         limits: Vec<(String, Option<i64>, Option<i64>)>,
         need: (i64, i64, i64, i64, i64, i64, bool, (i64, i64)),
         patient: bool,
+        outer_tools: Vec<String>,
     ) -> PyResult<Option<Reservation<'py>>> {
         let (at, run, visits, tool, key, api, model) = call;
         let row =
@@ -50,7 +52,7 @@ impl Budgets {
             priced,
             surcharge,
         };
-        Ok(Some(match detached(py, || self.0.reserve(&row, &limits, &need, patient))? {
+        Ok(Some(match detached(py, || self.0.reserve(&row, &outer_tools, &limits, &need, patient))? {
             Verdict::Free => return Ok(None),
             Verdict::Held(hold, output) => ("held", to_python(py, &hold)?, output),
             Verdict::Wait(account) => ("wait", to_python(py, &account)?, 0),
@@ -107,9 +109,9 @@ impl Budgets {
         detached(py, || self.0.charge(run, Amount { nanos, tokens }, now))
     }
 
-    fn define(&self, py: Python, name: &str, budget: &Bound<PyAny>) -> PyResult<()> {
+    fn define(&self, py: Python, name: &str, budget: &Bound<PyAny>, now: f64) -> PyResult<()> {
         let budget: Option<Standing> = from_python(budget)?;
-        detached(py, || self.0.define(name, budget.as_ref()))
+        detached(py, || self.0.define(name, budget.as_ref(), now))
     }
 
     fn account<'py>(&self, py: Python<'py>, name: &str, now: f64) -> Data<'py> {
@@ -126,11 +128,24 @@ impl Budgets {
 }
 
 #[pyfunction]
-pub fn ledger_rows(py: Python, journal: &Journal, filter: &Bound<PyAny>) -> PyResult<Vec<Vec<u8>>> {
+#[pyo3(signature = (journal, filter, last = None))]
+pub fn ledger_rows(
+    py: Python,
+    journal: &Journal,
+    filter: &Bound<PyAny>,
+    last: Option<usize>,
+) -> PyResult<Vec<Vec<u8>>> {
     let filter: Filter = from_python(filter)?;
-    let mut rows = Vec::new();
-    detached(py, || filter.read(&*journal.0, |_, event| rows.push(event.to_vec())))?;
-    Ok(rows)
+    let mut rows = std::collections::VecDeque::new();
+    detached(py, || {
+        filter.read(&*journal.0, |_, event| {
+            rows.push_back(event.to_vec());
+            if last.is_some_and(|last| rows.len() > last) {
+                rows.pop_front();
+            }
+        })
+    })?;
+    Ok(rows.into())
 }
 
 #[pyfunction]

@@ -181,6 +181,13 @@ impl Account {
         *latest = window.max(*latest);
     }
 
+    /// Takes what still counted under another period, and lets it expire with the period of `now`.
+    pub(super) fn carry_over(&mut self, before: &Self, now: f64) {
+        self.spent = before.spent;
+        self.warned &= before.warned;
+        self.roll(now);
+    }
+
     pub(super) fn reset(&mut self) {
         (self.spent, self.warned, self.window) = (Amount::default(), false, 0);
     }

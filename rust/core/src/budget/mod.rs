@@ -66,11 +66,12 @@ impl Budgets {
     pub fn reserve(
         &self,
         row: &Row,
+        outer_tools: &[String],
         limits: &[(String, Limit)],
         need: &Need,
         patient: bool,
     ) -> Result<Verdict> {
-        let applies = |standing: &[Standing]| standing.iter().any(|budget| budget.admits(row));
+        let applies = |standing: &[Standing]| standing.iter().any(|budget| budget.admits(row, outer_tools));
         // The transaction reads them anyway, so they are read beforehand only if that may spare it.
         let is_expected = !limits.is_empty() || applies(&lock(&self.last_standing).budgets);
         if !is_expected && !applies(&self.standing()?) {
@@ -81,7 +82,7 @@ impl Budgets {
             self.journal.update(|transaction| {
                 let standing = self.noted(transaction.get(STANDING.0, STANDING.1)?)?;
                 let own = limits.iter().map(|(name, limit)| (name.clone(), *limit, None));
-                let shared = standing.iter().filter(|budget| budget.admits(row));
+                let shared = standing.iter().filter(|budget| budget.admits(row, outer_tools));
                 let mut accounts = own
                     .chain(shared.map(|budget| (account_name(&budget.name), budget.limit, budget.period)))
                     .map(|(name, limit, period)| Account::governed(transaction, &name, limit, period))
@@ -198,12 +199,12 @@ impl Budgets {
     fn names_covering(&self, run: &str) -> Result<Vec<String>> {
         let row = Row { run, ..Row::default() };
         let standing = self.standing()?;
-        let covering = standing.iter().filter(|budget| budget.admits(&row));
+        let covering = standing.iter().filter(|budget| budget.admits(&row, &[]));
         Ok(covering.map(|budget| account_name(&budget.name)).collect())
     }
 
-    /// Sets or removes a standing budget. Changing one keeps what it has spent.
-    pub fn define(&self, name: &str, budget: Option<&Standing>) -> Result<()> {
+    /// Sets or removes a standing budget. Changing one keeps what it has spent in the period of `now`.
+    pub fn define(&self, name: &str, budget: Option<&Standing>, now: f64) -> Result<()> {
         self.journal.update(|transaction| {
             let mut all: Vec<Standing> = decode_or_default(transaction.get(STANDING.0, STANDING.1)?)?;
             all.retain(|other| other.name != name);
@@ -211,8 +212,13 @@ impl Budgets {
             all.sort_by(|a, b| a.name.cmp(&b.name));
             transaction.set(STANDING.0, STANDING.1, Some(&encode(&all)))?;
             let Some(budget) = budget else { return transaction.set(ACCOUNTS, &account_name(name), None) };
-            Account::governed(transaction, &account_name(name), budget.limit, budget.period)?
-                .save(transaction)
+            let name = account_name(name);
+            let before = Account::current(transaction.get(ACCOUNTS, &name)?, now)?;
+            let mut account = Account::governed(transaction, &name, budget.limit, budget.period)?;
+            if let Some(before) = before.filter(|before| before.period != budget.period) {
+                account.carry_over(&before, now);
+            }
+            account.save(transaction)
         })
     }
 

@@ -54,6 +54,8 @@ pub struct Row<'a> {
 pub struct Filter {
     /// Only rows past this position.
     pub after: u64,
+    /// Only rows up to this position.
+    pub through: Option<u64>,
     /// Only this run and those nested in it.
     pub run: Option<String>,
     /// Only calls made inside one `with` block.
@@ -94,7 +96,7 @@ impl Filter {
             take_sums.filter(|_| self.run.is_none() && self.visit.is_none() && self.key.is_none());
         let may_skip = self.run.is_some() || self.since.is_some() || self.until.is_some();
         let (mut spans, mut after) = (Vec::new(), self.after);
-        if after == 0 && (may_skip || take_sums.is_some()) {
+        if after == 0 && self.through.is_none() && (may_skip || take_sums.is_some()) {
             summary::each(journal, |summary| {
                 let Summary { earliest, latest, .. } = *summary;
                 if self.meets(earliest, latest) && self.run.as_ref().is_none_or(|run| summary.may_hold(run)) {
@@ -109,7 +111,7 @@ impl Filter {
                 Ok(())
             })?;
         }
-        spans.push((after, u64::MAX));
+        spans.push((after, self.through.unwrap_or(u64::MAX)));
         Ok(spans)
     }
 
