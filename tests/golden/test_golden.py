@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 from xml.etree import ElementTree
 
+import messor
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -286,3 +287,27 @@ for model in ("model-a", "model-o"):
     add("others", script, "--replay", "--runs", 1, program=sys.executable)
     assert Path("goldens/others/stdout.txt").read_text() == "answer 1\nanswer 2\nanswer 3\nanswer 4\n"
     assert len(provider.received) == 4
+
+
+def test_a_key_that_the_program_loads_itself_is_hidden(add, provider):
+    Path(".env").write_text("made-up-key-from-a-file")
+    load = "import os; os.environ['OPENAI_API_KEY'] = key = open('.env').read(); print('key', key)"
+    add("agent", load + AGENT + "ask('hi')", "--replay", "--runs", 1, program=sys.executable)
+    assert Path("goldens/agent/stdout.txt").read_text() == "key <secret>\n"
+
+
+def test_a_golden_shares_only_real_spend_and_budgets_with_its_user(add, cli, provider, rows):
+    messor.Plans().put("refund 42", "the user's")
+    script = """
+with messor.run("ticket") as run:
+    print(messor.Plans().get("refund 42"), ask("hi").choices[0].message.content)
+    messor.Plans().put("refund 42", "the golden's")
+    run.outcome(True)
+"""
+    add("agent", AGENT + script, "--replay", "--runs", 1, program=sys.executable)
+    assert Path("goldens/agent/stdout.txt").read_text() == "None answer 1\n"
+    assert messor.Plans().get("refund 42").plan == "the user's"
+    assert [row.status for row in rows()] == ["ok"] and cli("report", "--json")["runs_solved"] == 1
+    cli("budget", "set", "tickets", "--usd", "0", "--run", "ticket")
+    assert "budget 'tickets' has spent" in cli("golden", "update", "agent", status=2)
+    assert len(provider.received) == 1

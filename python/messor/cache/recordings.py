@@ -87,13 +87,29 @@ class Take(Struct):
         Path(self.answers, name).write_bytes(json.format(json.encode(recording)) + b"\n")
 
     def note(self, use: Use) -> None:
-        os.makedirs(self.scratch, exist_ok=True)
-        with open(os.path.join(self.scratch, "uses.jsonl"), "ab", buffering=0) as log:
-            log.write(json.encode(use) + b"\n")
+        self._append("uses.jsonl", use)
 
     def uses(self) -> list[Use]:
         path = os.path.join(self.scratch, "uses.jsonl")
         return list(read_records(path, Use)) if os.path.exists(path) else []
+
+    def note_secret(self, secret: str) -> None:
+        """The program may have loaded it from a file, and the runner must hide it in the output."""
+        self._append("secrets.jsonl", os.fsencode(secret))
+
+    def take_secrets(self) -> list[str]:
+        """Leaves no copy behind."""
+        path = os.path.join(self.scratch, "secrets.jsonl")
+        secrets = (
+            [os.fsdecode(secret) for secret in read_records(path, bytes)] if os.path.exists(path) else []
+        )
+        Path(path).unlink(missing_ok=True)
+        return secrets
+
+    def _append(self, name: str, record: object) -> None:
+        os.makedirs(self.scratch, exist_ok=True)
+        with open(os.path.join(self.scratch, name), "ab", buffering=0) as log:
+            log.write(json.encode(record) + b"\n")
 
     def refuse(self, cause: str) -> NoReturn:
         """The fault is noted too, so that the golden fails even if the program catches the error."""

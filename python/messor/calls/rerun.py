@@ -31,12 +31,16 @@ class Rerun(Reuse):
     def __init__(self, engine: Engine, take: Take) -> None:
         super().__init__(engine, "replay")
         self._take = take
+        self._noted: set[str] = set()
 
     def applies(self, call: Call) -> bool:
         return True
 
     def answer(self, call: Call, fetch: Callable[[Call], Steps[Answer]], variant: str) -> Steps[Answer]:
         take, secrets = self._take, _secrets(call)
+        for secret in set(secrets) - self._noted:
+            take.note_secret(secret)
+            self._noted.add(secret)
         endpoint = f"{call.api.name} {urlsplit(call.url).path.rstrip('/').rpartition('/')[2]}"
         try:
             request = _portable(call.body, secrets)

@@ -10,6 +10,7 @@ from typing import Self
 
 from msgspec import Struct, structs
 
+from messor import state
 from messor.cache.recordings import Mode, Take, secrets_in, without
 from messor.display import printable
 from messor.errors import InputError
@@ -64,13 +65,11 @@ class Suite:
     def record(self, name: str, golden: Golden) -> Measures:
         """Nothing is written unless the golden also passes on its repeats."""
         self._folder.place(name)
-        if any(without(self._secrets, word) != word for word in (*golden.command, *golden.masks)):
-            raise NotRecorded(
-                f"{name} was not recorded: its command or a mask holds a secret, which golden.json would keep. "
-                "Let the command read it from the environment"
-            )
+        self._refuse_secrets(name, golden)
         answers = self._new_path()
         first = self._observe(name, golden, "record" if golden.replay else "live", answers)
+        # Its calls may have shown a key that is in no variable.
+        self._refuse_secrets(name, golden)
         expected = {stream: first.output[stream] for stream in golden.streams if first.output}
         failures = [*judge.behaviour(golden, {}, first)] or [*judge.placeholder(golden, expected)]
         if golden.replay and not first.measures.calls:
@@ -109,6 +108,13 @@ class Suite:
             if golden and judges_latency and not result.failures and not (golden.replay and self._live):
                 self._judge_latency(golden, result)
         return [result for _, result in checked]
+
+    def _refuse_secrets(self, name: str, golden: Golden) -> None:
+        if any(without(self._secrets, word) != word for word in (*golden.command, *golden.masks)):
+            raise NotRecorded(
+                f"{name} was not recorded: its command or a mask holds a secret, which golden.json would keep. "
+                "Let the command read it from the environment"
+            )
 
     def _check(self, name: str) -> tuple[Golden | None, Result]:
         try:
@@ -155,8 +161,11 @@ class Suite:
         # A new run each time, or the budgets of the program's own named runs would be used up.
         scope = OUTERMOST.with_run(f"golden-{name}-{os.urandom(4).hex()}", None, None)
         environment = self._environment_for(golden, mode) | take.variables() | scope.variables()
+        # What this machine has learned would be missing in CI, and a replay is neither spend nor saving.
+        environment |= {state.SCRATCH: self._new_path(), state.SCRATCH_LEDGER: "1" * (mode == "replay")}
         through = _THROUGH_GATEWAY if golden.gateway else ()
         done = self._processes.run([*through, *golden.command], root, environment, golden.timeout_seconds)
+        secrets = self._secrets = sorted({*self._secrets, *take.take_secrets()}, key=len, reverse=True)
         uses = take.uses()
         calls = [use for use in uses if not use.fault]
         costs = [call.cost_usd for call in calls if call.cost_usd is not None]
@@ -165,7 +174,7 @@ class Suite:
         faults = list(dict.fromkeys(use.fault for use in uses if use.fault))
         if done.overrun:
             return Observed(done.status, {}, measures, [done.overrun, *faults])
-        output = {stream: masked(text, golden, root, self._secrets) for stream, text in done.output.items()}
+        output = {stream: masked(text, golden, root, secrets) for stream, text in done.output.items()}
         return Observed(done.status, output, measures, faults)
 
     def _environment_for(self, golden: Golden, mode: Mode) -> dict[str, str]:
