@@ -1,5 +1,7 @@
 """Anthropic's own agent loop, which keeps its conversation on the server unless it is told not to."""
 
+from contextlib import suppress
+
 import anthropic
 import messor
 import pytest
@@ -121,3 +123,16 @@ def test_a_routed_thread_stays_on_its_model(upstream):
     upstream.respond = ThreadServer(3)
     solve(messor.wrap(upstream.anthropic(), router=messor.Router(pool, quality=0.8)), model="messor/auto")
     assert [sent.json["model"] for sent in upstream.received] == ["small"] * 3
+
+
+@pytest.mark.parametrize(("pages", "calls"), [([1] * 9, 5), (range(9), 10)])
+def test_a_thread_that_loops_is_stopped(upstream, pages, calls):
+    def turn(number, page):
+        call = {"type": "tool_use", "id": f"t{number}", "name": "look_up", "input": {"page": page}}
+        reply = messages({"model": "model-a"}, finish="tool_use", content=[call])
+        return Reply(reply.body | {"id": f"loop-{number}"})
+
+    upstream.script.extend(turn(number, page) for number, page in enumerate(pages))
+    with messor.run(max_repeats=4), suppress(messor.LoopDetected):
+        solve(messor.wrap(upstream.anthropic()))
+    assert len(upstream.received) == calls

@@ -104,13 +104,16 @@ class Pipeline:
         call.patience = patience
         if scope.models is not None and options.model not in scope.models:
             raise ModelNotAllowed(f"this key may use {', '.join(scope.models)}, not {options.model!r}")
-        loops.guard(self.engine, call)
+        history = loops.guard(self.engine, call)
         fetch, variant = self._send, self._variant
         if options.model.startswith("messor/"):
             fetch, variant = self._behind(self._route(options.model))
-        return (
+        answer = (
             yield from self._reuse.answer(call, fetch, variant) if self._reuse.applies(call) else fetch(call)
         )
+        if history is not None:
+            loops.remember(call, history, answer)
+        return answer
 
     def admit_unmetered(self, method: str, url: str, scope: Scope) -> None:
         """Drivers ask this before they pass on a request that the pipeline does not handle."""

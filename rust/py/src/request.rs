@@ -91,6 +91,10 @@ impl Request {
         (repeats.streak, repeats.is_loop)
     }
 
+    fn messages_hash(&self) -> u64 {
+        self.0.messages_hash()
+    }
+
     fn exchanges(&self) -> Vec<(&[u8], String)> {
         self.0
             .exchanges()

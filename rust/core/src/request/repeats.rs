@@ -1,6 +1,6 @@
 //! Notices a conversation that does the same things again and gets the same results.
 
-use super::{Block, Kind, Request};
+use super::{Block, Kind, Request, Section};
 use crate::json::Cursor;
 use std::cell::OnceCell;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
@@ -68,12 +68,21 @@ impl Request {
         })
     }
 
+    /// A hash of its messages, ids aside. Where the provider keeps the history, they are what came back.
+    pub fn messages_hash(&self) -> u64 {
+        self.hash_blocks(self.blocks.iter().filter(|block| block.section == Section::Messages))
+    }
+
     /// The words around a call do not count. Where there is no call, a fenced command stands for it.
     fn hash_step(&self, step: &Step) -> u64 {
         let has_call = step.said.iter().any(|block| block.kind == Kind::ToolCall);
         let action =
             step.said.iter().filter(|block| block.kind == if has_call { Kind::ToolCall } else { Kind::Text });
-        action.chain(step.heard).fold(0, |hash, block| match &block.text {
+        self.hash_blocks(action.chain(step.heard))
+    }
+
+    fn hash_blocks<'a>(&self, blocks: impl Iterator<Item = &'a Block>) -> u64 {
+        blocks.fold(0, |hash, block| match &block.text {
             Some(text) if block.from_model => xxh3_64_with_seed(last_fenced(&self.body[text.clone()]), hash),
             Some(text) => xxh3_64_with_seed(&self.body[text.clone()], hash),
             None => hash_without_ids(&self.body, block.span.start, hash),
