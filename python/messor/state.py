@@ -126,6 +126,8 @@ def _current_folder() -> str:
 
 def _close_connections() -> None:
     for store in list(_stores.values()):
+        if store.server:
+            store.server.try_again()
         store.ledger.retry_postponed()
     _core.before_fork()
     _core.after_fork(False)

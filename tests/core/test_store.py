@@ -1,14 +1,14 @@
-import os
+import fcntl
 import sqlite3
 import stat
 import time
 from contextlib import closing
-from pathlib import Path
 
 import messor
 import pytest
 from calling import PLAIN_CLIENT, ask, finished, ours
 from messor import state
+from messor.errors import StoreError
 from serving import until
 
 
@@ -77,36 +77,40 @@ def test_the_log_does_not_grow_without_end(home):
     assert journal.position("calls") == 60_000
 
 
-@pytest.mark.parametrize("use", ["get", "set"])
-def test_a_busy_process_sees_what_another_wrote_at_once(home, python, use):
-    script = """
-from messor import state
-for line in iter(lambda: open("orders", "rb").read(), b""):
-    state.load()[0].ledger.set("table", "name", line)
-    open("done", "wb").close()
-"""
-    os.mkfifo("orders"), os.mkfifo("done")
-    python(script)
-    for value in (b"one", b"two", b"three"):
-        journal = state.Store(str(home)).ledger
-        with open("orders", "wb") as orders:
-            for number in range(500):
-                journal.get("table", "name") if use == "get" else journal.set("own", "name", b"%d" % number)
-            orders.write(value)
-        Path("done").read_bytes()
-        if use == "set":
-            journal.set("own", "name", b"last")
-        assert journal.get("table", "name") == value
-
-
-def test_a_process_that_was_busy_does_not_hold_the_log(home, python):
+def test_a_writer_that_is_stopped_holds_up_no_reader_and_no_writer_for_ever(home):
     journal = state.load()[0].ledger
-    for _ in range(100):
-        journal.append("events", b"x")
-    script = "import sqlite3, sys; print(sqlite3.connect(sys.argv[1], 60).execute('PRAGMA wal_checkpoint(TRUNCATE)').fetchone())"
-    assert finished(python(script, home / "ledger.db")) == "(0, 0, 0)\n"
-    journal.append("events", b"x")
-    assert journal.position("events") == 101
+    journal.set("table", "name", b"old")
+    with open(home / "ledger.db-queue") as queue:
+        fcntl.flock(queue, fcntl.LOCK_EX)
+        assert state.Store(str(home)).ledger.get("table", "name") == b"old"
+        with pytest.raises(StoreError, match="may be stopped"):
+            journal.set("table", "name", b"lost")
+    journal.set("table", "name", b"new")
+    assert journal.get("table", "name") == b"new"
+
+
+def test_a_running_process_follows_a_ledger_that_is_replaced(upstream, home, python):
+    client = messor.wrap(upstream.openai())
+    ask(client)
+    for path in home.glob("ledger.db*"):
+        path.unlink()
+    finished(python("from messor.cli import main; main(['budget', 'set', 'team', '--usd', '0'])"))
+    time.sleep(0.2)
+    with pytest.raises(messor.BudgetExceeded, match="team"):
+        ask(client)
+    assert (
+        finished(python("from messor import state; print(state.load()[0].ledger.position('calls'))")) == "1\n"
+    )
+
+
+def test_a_restored_copy_gets_its_log_back(home, tmp_path):
+    state.load()[0].ledger.set("table", "name", b"kept")
+    (tmp_path / "restored").mkdir()
+    with closing(sqlite3.connect(home / "ledger.db")) as original:
+        original.execute("VACUUM INTO ?", [str(tmp_path / "restored/ledger.db")])
+    journal = state.Store(str(tmp_path / "restored")).ledger
+    journal.append("events", b"")
+    assert (journal.get("table", "name"), (tmp_path / "restored/ledger.db-wal").exists()) == (b"kept", True)
 
 
 def test_the_state_is_private_and_holds_no_prompt_or_key(upstream, home):

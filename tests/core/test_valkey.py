@@ -1,6 +1,7 @@
 """Several machines, each with a state folder of its own, on one server."""
 
 import asyncio
+import os
 import signal
 import threading
 import time
@@ -142,6 +143,18 @@ def test_a_call_that_ends_during_an_outage_is_settled_after_it(valkey, upstream,
     assert [row.status for row in eventually(lambda: ledger.rows(other))] == ["ok"]
     status = cli("budget", "status", "job", "--json")
     assert (status["spent_usd"], status["held_usd"]) == (0.00012, 0)
+
+
+@pytest.mark.usefixtures("impatient")
+def test_a_row_that_waits_is_written_at_exit_if_the_server_has_just_come_back(valkey, upstream, node, rows):
+    upstream.script.append(lambda received: valkey.kill() or upstream.default(received))
+    script = "post(); import signal; signal.raise_signal(signal.SIGSTOP)"
+    process = node("a", script, upstream.url)
+    os.waitpid(process.pid, os.WUNTRACED)
+    valkey.start()
+    process.send_signal(signal.SIGCONT)
+    finished(process)
+    assert [row.status for row in rows()] == ["ok"]
 
 
 @pytest.mark.filterwarnings("ignore:.*if it is back")

@@ -20,7 +20,7 @@ client = messor.wrap(
 )
 with messor.run("job", budget_usd=1) as run, run.tool("search"):
     client.chat.completions.create(
-        model="gpt-4o", messages=[{"role": "user", "content": "Name a river"}], max_tokens=100
+        model="gpt-4o", messages=[{"role": "user", "content": "Name a river"}], max_tokens=100, temperature=0
     )
     run.outcome(True)
 trails = messor.Trails()

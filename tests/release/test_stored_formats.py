@@ -13,6 +13,7 @@ def test_what_a_release_stored_opens_whole(store, home, cli):
     [group] = cli("report", "--by", "tool", "--json")["groups"]
     assert (group["tool"], group["cost_usd"], cli("report", "--json")["runs_solved"]) == ("search", 0.0035, 1)
     assert [cli("budget", "status", name, "--json")["spent_usd"] for name in ("team", "job")] == [0.0035] * 2
+    assert cli("cache", "stats", "--json")["entries"] == 1
     assert cli("keys", "list", "--json")[0]["models"] == ["gpt-4o"]
     [trail] = messor.Trails().search("ModuleNotFoundError: No module named 'yaml'")
     assert (

@@ -41,6 +41,10 @@ impl Server {
         self.0.id()
     }
 
+    fn try_again(&self) {
+        self.0.try_again();
+    }
+
     fn journal(&self, name: &str) -> Journal {
         Journal(Arc::new(ValkeyJournal::new(self.0.clone(), name)))
     }

@@ -47,12 +47,13 @@ pub(super) fn each(journal: &dyn Journal, mut visit: impl FnMut(&Summary) -> Res
     let blocks = journal.position(CALLS)? / BLOCK_ROWS;
     let mut visit = |summary: &[u8]| visit(&rmp_serde::from_slice(summary)?);
     let stored = journal.read(SUMMARIES, 0, &mut visit)?;
+    let mut is_writable = true;
     for first in (stored..blocks).step_by(STORED_AT_ONCE) {
         let made = (first..blocks).take(STORED_AT_ONCE).map(|block| summarise(journal, block));
         let made = made.collect::<Result<Vec<_>>>()?;
         made.iter().try_for_each(|summary| visit(summary))?;
         // A store that cannot be written can still be read, only more slowly.
-        let _ = store(journal, first, &made);
+        is_writable = is_writable && store(journal, first, &made).is_ok();
     }
     Ok(())
 }

@@ -1,16 +1,15 @@
 //! One SQLite file in WAL mode, shared by threads and processes.
 
 use super::fork::{self, ProcessBound};
-use super::snapshot::{LONGEST_KEPT, Snapshot};
+use super::queue::{PATIENCE, Queue};
 use crate::{Error, Result, lock, platform};
 use rusqlite::hooks::Wal;
 use rusqlite::{Connection, OpenFlags, ffi};
 use std::cell::Cell;
-use std::fs::File;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, Once};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 /// How many pages the log gathers before they are copied to the main file.
 const CHECKPOINT_PAGES: i32 = 8000;
@@ -19,7 +18,8 @@ const CHECKPOINT_PAGES: i32 = 8000;
 const WRITING_CACHE_KIB: i32 = 2000;
 const READING_CACHE_KIB: i32 = 32_000;
 const READS_IN_A_STRETCH: u64 = 500;
-const BUSY_TIMEOUT: Duration = Duration::from_secs(20);
+/// How long a file that was deleted or replaced may stay in use.
+const MOVE_NOTICED_WITHIN: Duration = Duration::from_millis(100);
 
 thread_local!(static LOG_PAGES: Cell<i32> = const { Cell::new(0) });
 
@@ -39,15 +39,31 @@ pub(super) struct Database {
 }
 
 struct Handle {
-    /// Before the connection, so that it is dropped first.
-    snapshot: Snapshot,
     connection: Connection,
-    /// Writers line up on this file's lock, because SQLite's busy handler starves some of them.
-    queue: File,
+    queue: Queue,
     reads_since_write: u64,
+    in_place_at: Instant,
 }
 
 impl Handle {
+    fn has_moved(&mut self) -> bool {
+        let mut moved: i32 = 0;
+        if self.in_place_at.elapsed() > MOVE_NOTICED_WITHIN {
+            self.in_place_at = Instant::now();
+            // SAFETY: the connection is open, and this control writes one `int`.
+            unsafe {
+                let (database, answer) = (c"main".as_ptr(), (&raw mut moved).cast());
+                ffi::sqlite3_file_control(
+                    self.connection.handle(),
+                    database,
+                    ffi::SQLITE_FCNTL_HAS_MOVED,
+                    answer,
+                )
+            };
+        }
+        moved != 0
+    }
+
     fn note_read(&mut self) -> Result<()> {
         self.reads_since_write += 1;
         if self.reads_since_write == READS_IN_A_STRETCH {
@@ -62,31 +78,6 @@ impl Handle {
         }
         Ok(())
     }
-
-    /// Waits with no snapshot kept, because whoever has the turn may be waiting for readers.
-    fn take_turn(&mut self) -> Result<()> {
-        if !self.snapshot.is_kept() || self.queue.try_lock().is_err() {
-            self.snapshot.let_go();
-            await_turn(&self.queue)?;
-        }
-        Ok(())
-    }
-
-    fn write<T>(&mut self, work: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
-        self.note_write()?;
-        self.take_turn()?;
-        let _turn = Turn(&self.queue);
-        // From a kept snapshot, SQLite neither waits for another program's write nor follows one.
-        if !self.snapshot.is_kept() || begin(&self.connection).is_err() {
-            self.snapshot.let_go();
-            begin(&self.connection)?;
-        }
-        let value = commit_after(&self.connection, work)?;
-        if LOG_PAGES.get() > 0 {
-            self.snapshot.note_own_commit();
-        }
-        Ok(value)
-    }
 }
 
 impl Database {
@@ -94,7 +85,7 @@ impl Database {
         fork::register(Self { path, format, handle: Mutex::new(None), checkpointing: AtomicBool::new(false) })
     }
 
-    pub fn read<T>(self: &Arc<Self>, work: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
+    pub fn read<T>(&self, work: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
         self.with_handle(|handle| {
             handle.note_read()?;
             work(&handle.connection)
@@ -102,20 +93,17 @@ impl Database {
     }
 
     /// Runs `work` as the only writer, outside a transaction.
-    pub fn in_turn<T>(self: &Arc<Self>, work: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
+    pub fn in_turn<T>(&self, work: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
         self.with_handle(|handle| {
             handle.note_write()?;
-            handle.snapshot.let_go();
-            await_turn(&handle.queue)?;
-            let _turn = Turn(&handle.queue);
+            let _turn = handle.queue.take_turn()?;
             work(&handle.connection)
         })
     }
 
     pub fn write<T>(self: &Arc<Self>, work: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
-        LOG_PAGES.set(0);
-        let result = self.with_handle(|handle| handle.write(work));
-        if LOG_PAGES.get() > CHECKPOINT_PAGES && !self.checkpointing.swap(true, Ordering::AcqRel) {
+        let result = self.in_turn(|connection| transact(connection, work));
+        if LOG_PAGES.take() > CHECKPOINT_PAGES && !self.checkpointing.swap(true, Ordering::AcqRel) {
             let database = Arc::clone(self);
             let spawned = std::thread::Builder::new().spawn(move || {
                 let _gate = fork::gate();
@@ -130,41 +118,18 @@ impl Database {
 
     /// Copies the bulk of the log beside the writers, and the rest in a turn of its own: the log
     /// only starts over once all of it has been copied.
-    fn checkpoint(self: &Arc<Self>) -> Result<()> {
+    fn checkpoint(&self) -> Result<()> {
         const COPY: &str = "PRAGMA wal_checkpoint(PASSIVE)";
-        if self.let_go() {
+        if lock(&self.handle).is_some() {
             self.connect()?.execute_batch(COPY)?;
             self.in_turn(|connection| Ok(connection.execute_batch(COPY)?))?;
         }
         Ok(())
     }
 
-    /// Lets go of a kept snapshot. False if the file is not open.
-    fn let_go(&self) -> bool {
-        lock(&self.handle).as_mut().map(|handle| handle.snapshot.let_go()).is_some()
-    }
-
-    /// False if there is no thread to be had.
-    fn let_go_later(self: &Arc<Self>) -> bool {
-        let database = Arc::downgrade(self);
-        let timer = std::thread::Builder::new().spawn(move || {
-            std::thread::sleep(LONGEST_KEPT);
-            let _gate = fork::gate();
-            database.upgrade().map(|database| database.let_go());
-        });
-        timer.is_ok()
-    }
-
-    fn with_handle<T>(self: &Arc<Self>, work: impl FnOnce(&mut Handle) -> Result<T>) -> Result<T> {
-        let work = |handle: &mut Handle| {
-            handle.snapshot.drop_if_stale();
-            let value = work(handle).inspect_err(|_| handle.snapshot.let_go())?;
-            if handle.snapshot.is_worth_keeping() && self.let_go_later() {
-                handle.snapshot.keep(&handle.connection);
-            }
-            Ok(value)
-        };
+    fn with_handle<T>(&self, work: impl FnOnce(&mut Handle) -> Result<T>) -> Result<T> {
         let mut slot = lock(&self.handle);
+        slot.take_if(Handle::has_moved);
         let result = match &mut *slot {
             Some(handle) => work(handle),
             None => self.open().and_then(|handle| work(slot.insert(handle))),
@@ -185,27 +150,35 @@ impl Database {
             unsafe { ffi::sqlite3_config(ffi::SQLITE_CONFIG_MEMSTATUS, 0) };
             platform::harden_sqlite_locks();
         });
-        let queue = platform::open_private(&self.sibling("-queue"))?;
-        await_turn(&queue)?;
-        let turn = Turn(&queue);
+        let mut queue = Queue::open(self.sibling("-queue"))?;
+        // Only its maker needs the turn, so a writer that is stopped holds no reader up.
+        let turn = if self.path.metadata().is_ok_and(|file| file.len() > 0) {
+            None
+        } else {
+            Some(queue.take_turn()?)
+        };
         if !self.path.exists() {
             platform::open_private(&self.path)?;
         }
         let mut connection = self.connect()?;
-        self.check_format(&connection)?;
-        drop(turn);
+        if version_of(&connection)? != self.format.version {
+            let _turn = turn.map_or_else(|| queue.take_turn(), Ok)?;
+            self.check_format(&connection)?;
+        }
+        // A copy made with `VACUUM INTO` has another mode. One that cannot be changed can still be read.
+        let _ = connection.execute_batch("PRAGMA journal_mode = WAL");
         // A hook of our own also switches SQLite's automatic checkpoints off.
         connection.wal_hook(Some(|_: &mut Wal, pages| {
             LOG_PAGES.set(pages);
             Ok(())
         }))?;
-        Ok(Handle { snapshot: Snapshot::new(&connection), connection, queue, reads_since_write: 0 })
+        Ok(Handle { connection, queue, reads_since_write: 0, in_place_at: Instant::now() })
     }
 
     fn connect(&self) -> Result<Connection> {
         let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
         let connection = Connection::open_with_flags(&self.path, flags)?;
-        connection.busy_timeout(BUSY_TIMEOUT)?;
+        connection.busy_timeout(PATIENCE)?;
         connection.pragma_update(None, "synchronous", if self.format.precious { "NORMAL" } else { "OFF" })?;
         set_cache(&connection, WRITING_CACHE_KIB)?;
         Ok(connection)
@@ -213,11 +186,10 @@ impl Database {
 
     fn check_format(&self, connection: &Connection) -> Result<()> {
         let Format { version, schema, .. } = self.format;
-        match connection.pragma_query_value(None, "user_version", |row| row.get::<_, i64>(0))? {
+        match version_of(connection)? {
             0 => {
                 connection.execute_batch("PRAGMA page_size = 2048; PRAGMA journal_mode = WAL")?;
-                begin(connection)?;
-                commit_after(connection, |connection| {
+                transact(connection, |connection| {
                     Ok(connection.execute_batch(&format!("{schema}; PRAGMA user_version = {version}"))?)
                 })
             }
@@ -249,30 +221,12 @@ fn set_cache(connection: &Connection, kib: i32) -> Result<()> {
     Ok(connection.pragma_update(None, "cache_size", -kib)?)
 }
 
-fn await_turn(queue: &File) -> Result<()> {
-    while let Err(error) = queue.lock() {
-        if error.kind() != std::io::ErrorKind::Interrupted {
-            return Err(error.into());
-        }
-    }
-    Ok(())
+fn version_of(connection: &Connection) -> Result<i64> {
+    Ok(connection.pragma_query_value(None, "user_version", |row| row.get(0))?)
 }
 
-/// Ends a turn when it is dropped.
-struct Turn<'a>(&'a File);
-
-impl Drop for Turn<'_> {
-    fn drop(&mut self) {
-        let _ = self.0.unlock();
-    }
-}
-
-/// Unlike rusqlite's own transactions, these cache their statements: parsing them took a fifth of a write.
-fn begin(connection: &Connection) -> Result<()> {
-    Ok(connection.prepare_cached("BEGIN IMMEDIATE")?.execute([]).map(drop)?)
-}
-
-fn commit_after<T>(connection: &Connection, work: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
+/// Like rusqlite's own transactions, but with cached statements: parsing them took a fifth of a write.
+fn transact<T>(connection: &Connection, work: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
     struct Unfinished<'a>(&'a Connection);
     impl Drop for Unfinished<'_> {
         fn drop(&mut self) {
@@ -281,6 +235,7 @@ fn commit_after<T>(connection: &Connection, work: impl FnOnce(&Connection) -> Re
             }
         }
     }
+    connection.prepare_cached("BEGIN IMMEDIATE")?.execute([])?;
     let _unfinished = Unfinished(connection);
     let value = work(connection)?;
     connection.prepare_cached("COMMIT")?.execute([])?;

@@ -4,7 +4,7 @@ use super::database::{Database, Format};
 use super::fork::{self, ProcessBound};
 use super::{Capacity, Contents, Entries};
 use crate::request::Key;
-use crate::{Result, lock, platform};
+use crate::{Error, Result, lock, platform};
 use rusqlite::{Connection, OptionalExtension};
 use rustc_hash::FxHashSet;
 use std::fs::File;
@@ -118,8 +118,15 @@ impl Entries for LocalEntries {
             Ok(expired + self.evict(connection, newest(connection)?, now)?)
         })?;
         // Users prune to get disk space back, or to be rid of the text of old answers.
-        self.database
-            .in_turn(|connection| Ok(connection.execute_batch("VACUUM; PRAGMA wal_checkpoint(TRUNCATE)")?))?;
+        let is_blocked = self.database.in_turn(|connection| {
+            connection.execute_batch("VACUUM")?;
+            Ok(connection.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get(0))?)
+        })?;
+        if is_blocked {
+            let cause =
+                "the entries are dropped, but their text is still on disk: another process is reading them";
+            return Err(Error::Store(cause.into()));
+        }
         Ok(dropped as i64)
     }
 

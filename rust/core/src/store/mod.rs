@@ -9,7 +9,7 @@ mod local_entries;
 mod local_journal;
 mod postponed;
 mod presence;
-mod snapshot;
+mod queue;
 mod valkey;
 
 pub use local_entries::LocalEntries;

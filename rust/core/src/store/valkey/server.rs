@@ -50,6 +50,11 @@ impl Server {
         format!("{:016x}", xxhash_rust::xxh3::xxh3_64(self.address.place.as_bytes()))
     }
 
+    /// Lets the next request through, whether or not the server has been seen to be back.
+    pub fn try_again(&self) {
+        self.breaker.reset();
+    }
+
     /// Sends a request until it is answered. An outage is waited out for one timeout, which covers
     /// a restart. After that, requests fail at once until the server is back.
     pub(super) fn ask<T>(&self, mut request: impl FnMut(&mut Connection) -> RedisResult<T>) -> Result<T> {
