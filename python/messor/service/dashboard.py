@@ -8,7 +8,7 @@ from importlib.resources import files
 from pathlib import Path, PurePath
 from typing import Any, NamedTuple
 
-from msgspec import Raw, Struct, json, msgpack
+from msgspec import Raw, Struct, json
 
 from messor import _core
 from messor.bounded import Recent
@@ -173,10 +173,11 @@ def _spend(store: Store, since: int | None) -> dict[str, object]:
 
 
 def _calls(store: Store, run: str) -> dict[str, object]:
-    # Only the rows that are shown are decoded, since decoding holds the interpreter.
-    stored = _core.ledger_rows(store.ledger, {"run": run})
-    calls = [call_as_dict(msgpack.decode(row, type=ledger.Row)) for row in stored[-MAX_CALLS:]]
-    return {"total": figures(Receipt.read(store, run, run=run).total), "count": len(stored), "calls": calls}
+    calls, total = (
+        list(map(call_as_dict, ledger.rows(store, MAX_CALLS, run=run))),
+        Receipt.read(store, run, run=run).total,
+    )
+    return {"total": figures(total), "count": max(total.calls + total.refused, len(calls)), "calls": calls}
 
 
 def _budgets(store: Store) -> list[dict[str, object]]:
