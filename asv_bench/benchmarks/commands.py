@@ -27,6 +27,11 @@ def python(script):
     return command(sys.executable, "-c", script)
 
 
+def with_diskcache(script):
+    """It imports Django if it can, which is here for another benchmark and would double its time."""
+    return python(f"import sys; sys.modules['django'] = None; import diskcache; {script}")
+
+
 def against_python(*arguments):
     yield {"messor": command(*arguments), "python -c pass": python("pass")}
 

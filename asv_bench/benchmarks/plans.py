@@ -6,7 +6,7 @@ import messor
 
 from ._harness import Case, Suite
 from ._stores import plan, put_plans, task
-from .commands import MESSOR, command, python
+from .commands import MESSOR, command, with_diskcache
 
 BATCH = 10
 
@@ -59,7 +59,7 @@ def as_command(count):
     _peer(count).close()
     yield {
         "messor": command(MESSOR, "plan", "get", task(7)),
-        "diskcache": python(f"import diskcache; print(diskcache.Cache('diskcache')[{task(7)!r}])"),
+        "diskcache": with_diskcache(f"print(diskcache.Cache('diskcache')[{task(7)!r}])"),
     }
 
 
