@@ -1,5 +1,6 @@
 """Times Messor and its peers in turns, for asv and for `side_by_side.py` alike."""
 
+import operator
 import os
 import random
 import statistics
@@ -53,8 +54,12 @@ class Result:
         return self.seconds("messor") / self.seconds(self.peer) if self.peer else float("nan")
 
     def seconds(self, contender: str) -> float:
-        """The median, less that of the bare contender if there is one."""
-        return statistics.median(self.samples[contender]) - self.bare
+        """The median, less the bare contender if there is one.
+
+        It is subtracted round by round. Where a machine's speed changes, two medians can differ by less than nothing.
+        """
+        times = self.samples[contender]
+        return statistics.median(map(operator.sub, times, self.samples.get("bare", [0] * len(times))))
 
     def halves(self) -> list["Result"]:
         middle = len(self.samples["messor"]) // 2

@@ -81,10 +81,8 @@ def cache_stats(count):
         for _ in range(count):
             ours.put(key := random.randbytes(16), Stored(time.time(), "gpt-4o", "text/plain", answer, 1, 1))
             theirs.set(key, answer)
-    script = (
-        "import diskcache; held = diskcache.Cache('diskcache'); print(len(held), held.volume(), held.stats())"
-    )
-    yield {"messor": command(MESSOR, "cache", "stats"), "diskcache": python(script)}
+    script = "held = diskcache.Cache('diskcache'); print(len(held), held.volume(), held.stats())"
+    yield {"messor": command(MESSOR, "cache", "stats"), "diskcache": with_diskcache(script)}
 
 
 def replay(runs):
