@@ -29,6 +29,7 @@ def leave(service, upstream, headers=None):
 
 def until(condition):
     deadline = time.monotonic() + 60
-    while not condition():
+    while not (result := condition()):
         assert time.monotonic() < deadline
         time.sleep(0.01)
+    return result

@@ -5,19 +5,12 @@ import socket
 import socketserver
 import subprocess
 import threading
-import time
 from contextlib import suppress
+
+from serving import until
 
 PROGRAM = shutil.which("valkey-server") or shutil.which("redis-server")
 PASSWORD = "hunter-two"
-
-
-def eventually(condition):
-    deadline = time.monotonic() + 60
-    while not (result := condition()):
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
-    return result
 
 
 class ValkeyServer:
@@ -44,7 +37,7 @@ class ValkeyServer:
         log.write_text("")
         settings = f"--bind 127.0.0.1 {self._listening} --requirepass {PASSWORD} --appendonly yes --appendfsync always"
         self.process = subprocess.Popen([PROGRAM, *settings.split(), "--logfile", log], cwd=self._folder)
-        eventually(lambda: "Ready to accept" in log.read_text() or self.process.poll() is not None)
+        until(lambda: "Ready to accept" in log.read_text() or self.process.poll() is not None)
         assert self.process.poll() is None, log.read_text()
 
     def kill(self):

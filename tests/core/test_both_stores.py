@@ -9,7 +9,7 @@ from calling import finished
 from messor import state
 from messor.spend import ledger
 from msgspec import msgpack
-from valkey_server import eventually
+from serving import until
 
 pytestmark = pytest.mark.usefixtures("either_store")
 KEYS = [bytes([number]) * 16 for number in range(5)]
@@ -69,7 +69,7 @@ def test_a_claim_has_one_owner_and_ends_with_its_process(python):
     entries.release(KEYS[0])
     assert not entries.claim(KEYS[0])
     owner.kill()
-    eventually(lambda: entries.claim(KEYS[0]))
+    until(lambda: entries.claim(KEYS[0]))
 
 
 def test_a_plan_that_one_process_stored_is_found_by_another(python):

@@ -14,8 +14,8 @@ from calling import PLAIN_CLIENT, ask, ask_claude, finished, tool
 from messor import state
 from messor.errors import InputError, StoreError
 from messor.spend import ledger
-from serving import CHAT
-from valkey_server import PASSWORD, LossyLink, eventually
+from serving import CHAT, until
+from valkey_server import PASSWORD, LossyLink
 
 pytestmark = pytest.mark.filterwarnings("ignore:messor. .* has spent:messor.errors.MessorWarning")
 
@@ -69,13 +69,13 @@ def test_a_race_with_a_kill_and_a_restart_overspends_nothing_and_loses_no_trail(
     doomed, survivor = (node(name, RACER, upstream.url, name) for name in "ab")
     acknowledged = [doomed.stdout.readline().strip() for _ in range(9)]
     doomed.kill()
-    eventually(lambda: len(upstream.received) >= 40)
+    until(lambda: len(upstream.received) >= 40)
     valkey.kill()
     calls_before_restart = len(upstream.received)
     valkey.start()
     restarted.set()
     acknowledged += doomed.stdout.read().split() + finished(survivor).split()
-    eventually(lambda: cli("budget", "status", "team", "--json")["held_usd"] == 0)
+    until(lambda: cli("budget", "status", "team", "--json")["held_usd"] == 0)
     billed, booked = len(upstream.received) * 0.03002, cli("budget", "status", "team", "--json")["spent_usd"]
     assert calls_before_restart < len(upstream.received)
     assert 2.8 < billed <= booked + 1e-9 <= 3
@@ -106,9 +106,9 @@ def test_a_silent_machine_keeps_its_row_and_is_counted_once(valkey, upstream, no
     is_booked = threading.Event()
     upstream.respond = lambda received: is_booked.wait(60) and upstream.default(received, usage=(10, 10))
     slow = node("a", "with messor.run('job', budget_usd=1): post()", upstream.url)
-    eventually(lambda: upstream.received)
+    until(lambda: upstream.received)
     slow.send_signal(signal.SIGSTOP)
-    booked = eventually(lambda: cli("budget", "status", "job", "--json")["spent_usd"])
+    booked = until(lambda: cli("budget", "status", "job", "--json")["spent_usd"])
     is_booked.set()
     slow.send_signal(signal.SIGCONT)
     finished(slow)
@@ -123,8 +123,8 @@ def test_the_heartbeat_keeps_a_long_call_held_and_claimed(valkey, upstream, node
     upstream.always(delay=8)
     script = "with messor.run('job', budget_usd=1): post(temperature=0)"
     nodes = [node(name, script, upstream.url) for name in "ab"]
-    eventually(lambda: upstream.received)
-    eventually(lambda: cli("budget", "status", "job") and rows())
+    until(lambda: upstream.received)
+    until(lambda: cli("budget", "status", "job") and rows())
     list(map(finished, nodes))
     assert sorted(row.status for row in rows()) == ["cached", "ok"]
 
@@ -140,7 +140,7 @@ def test_a_call_that_ends_during_an_outage_is_settled_after_it(valkey, upstream,
         ask_claude(messor.wrap(upstream.anthropic()))
     valkey.start()
     other = state.Store("unused", valkey.url())
-    assert [row.status for row in eventually(lambda: ledger.rows(other))] == ["ok"]
+    assert [row.status for row in until(lambda: ledger.rows(other))] == ["ok"]
     status = cli("budget", "status", "job", "--json")
     assert (status["spent_usd"], status["held_usd"]) == (0.00012, 0)
 
@@ -210,7 +210,7 @@ def test_no_caller_tests_a_server_that_is_away(valkey, monkeypatch):
         assert read() is None
         time.sleep(0.1)
     valkey.command("CLIENT UNPAUSE")
-    assert eventually(read) == b"kept"
+    assert until(read) == b"kept"
     assert journal.position("events") <= 1
 
 
@@ -228,9 +228,9 @@ def test_the_service_answers_through_an_outage_and_catches_up(valkey, serve, row
         assert [statuses() for _ in range(10)] == [[200, 429, 200, 503]] * 10
         valkey.kill()
         valkey.start()
-        eventually(lambda: http.get("/readyz").is_success)
+        until(lambda: http.get("/readyz").is_success)
         assert statuses() == [200] * 4
-        eventually(lambda: [row.status for row in rows()] == ["ok"] * 12)
+        until(lambda: [row.status for row in rows()] == ["ok"] * 12)
 
 
 @pytest.mark.usefixtures("impatient")
@@ -248,7 +248,7 @@ def test_an_async_client_goes_on_while_the_server_hangs(valkey, upstream):
         asyncio.run(call_many())
     valkey.process.send_signal(signal.SIGCONT)
     other = state.Store("unused", valkey.url())
-    eventually(lambda: len(ledger.rows(other)) == len(upstream.received) == 20)
+    until(lambda: len(ledger.rows(other)) == len(upstream.received) == 20)
 
 
 def test_a_forked_child_has_no_connection_or_claim_of_its_parent(valkey, node, upstream):

@@ -30,12 +30,14 @@ def attempt(engine: Engine, call: Call, most_output: int | None = None) -> Steps
     """`most_output` is the model's own limit, once it has named one. With 0, it needs none."""
     api, request, options = call.api, call.request, call.options
     card = engine.card(api, call.origin, options.model, call.at)
-    plan, turn = None, _begin_turn(engine, call, card) if options.is_kept else None
+    turn = _begin_turn(engine, call, card) if options.is_kept else None
+    markers = [(block, False) for block in turn.blocks_to_mark] if turn else []
+    plan = None
     if card.core_rules and options.output_limit != 0 and not (api.marked_cache and options.previous_id):
         plan = engine.prompt_cache.plan(
             request, card.core_rules, call.caller, options.model, call.at, engine.marks_prompts
         )
-    markers = plan.markers if plan else [(block, False) for block in turn.blocks_to_mark] if turn else []
+    markers = plan.markers if plan else markers
     hold = yield from reserve(engine, call, card, plan, _dearest_input_rate(call, card, markers))
 
     output_limit = options.output_limit
@@ -70,7 +72,7 @@ def _begin_turn(engine: Engine, call: Call, card: Card) -> threads.Turn:
 
 def _needs_sending(output_limit: int, card: Card) -> bool:
     """Whether the model could write more. A project's word that it cannot is not enough."""
-    return output_limit < max(map(bounds.most_output, (card.listing, card.user_listing or card.listing)))
+    return output_limit < max(map(bounds.most_output, card.listings))
 
 
 def _shaped(

@@ -47,8 +47,7 @@ def unseen_tokens(engine: Engine, call: Call, card: Card) -> int:
     if request.images:
         tokens += request.images * (SMALL_MODEL_IMAGE_TOKENS if "4o-mini" in options.model else IMAGE_TOKENS)
     if options.hidden_input:
-        listings = card.listing, card.user_listing or card.listing
-        context = max(listing.context_tokens or DEFAULT_CONTEXT_TOKENS for listing in listings)
+        context = max(listing.context_tokens or DEFAULT_CONTEXT_TOKENS for listing in card.listings)
         earlier = engine.threads.ended.get(options.previous_id or "")
         tokens += earlier.tokens if earlier else options.most_hidden_tokens or context
     return tokens
@@ -57,7 +56,8 @@ def unseen_tokens(engine: Engine, call: Call, card: Card) -> int:
 def need(engine: Engine, call: Call, card: Card, input_tokens: int, write: str) -> Need:
     """`write` names the dearest rate at which the prompt may be billed."""
     options = call.options
-    searches, (others_nanos, others_tokens) = 0, _other_calls(engine, call, input_tokens, write)
+    others_nanos, others_tokens = _other_calls(engine, call, input_tokens, write)
+    searches = 0
     if options.hosted_tools or call.request.hosted_tools:
         input_tokens, searches = input_tokens + HOSTED_TOOL_TOKENS, HOSTED_SEARCHES
     least = most = options.output_limit
@@ -95,11 +95,7 @@ def _other_calls(engine: Engine, call: Call, input_tokens: int, write: str) -> t
     nanos = tokens = 0
     for model, output in call.options.fallbacks + call.options.tool_calls:
         card = engine.card(call.api, call.origin, model, call.at)
-        prices = (
-            _price(call, listing, input_tokens, 0, write)
-            for listing in (card.listing, card.user_listing)
-            if listing
-        )
+        prices = (_price(call, listing, input_tokens, 0, write) for listing in card.listings)
         nanos += max(
             (fixed + picos * output // PICOS_PER_NANO for fixed, picos in filter(None, prices)), default=0
         )

@@ -34,6 +34,11 @@ class Card(Struct, frozen=True):
     user_listing: Listing | None = None
     """What standing budgets go by, if a project has changed a listing that has a price without it."""
 
+    @property
+    def listings(self) -> tuple[Listing, ...]:
+        """All that a bound must cover."""
+        return (self.listing, self.user_listing) if self.user_listing else (self.listing,)
+
 
 class Engine:
     def __init__(

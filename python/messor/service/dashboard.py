@@ -173,10 +173,8 @@ def _spend(store: Store, since: int | None) -> dict[str, object]:
 
 
 def _calls(store: Store, run: str) -> dict[str, object]:
-    calls, total = (
-        list(map(call_as_dict, ledger.rows(store, MAX_CALLS, run=run))),
-        Receipt.read(store, run, run=run).total,
-    )
+    calls = list(map(call_as_dict, ledger.rows(store, MAX_CALLS, run=run)))
+    total = Receipt.read(store, run, run=run).total
     return {"total": figures(total), "count": max(total.calls + total.refused, len(calls)), "calls": calls}
 
 
